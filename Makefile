@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install -qq --constraint constraints.txt
+PACKAGES := schemas storage sources linking dataset pipeline cli
+
+.PHONY: install demo test lint bench pins
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/dependencies: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
+	rm -f .venv/modules
+	touch $@
+
+# A strict editable install links file by file, so it is redone when the list of files changes.
+install: .venv/dependencies
+	@find $(PACKAGES) -type f -not -path '*/__pycache__/*' | sort > .venv/modules.new
+	@test -d build && cmp -s .venv/modules.new .venv/modules || \
+		$(PIP) --no-deps --editable . --config-settings editable_mode=strict
+	@mv .venv/modules.new .venv/modules
+
+demo: install
+	$(BIN)/oven demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install
+	$(PIP) --editable '.[bench]' --config-settings editable_mode=strict
+	$(BIN)/python -m benchmarks $(BENCH)
+
+pins:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

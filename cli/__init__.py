@@ -1,0 +1,1 @@
+"""The `oven` command. It parses and prints."""

@@ -1,0 +1,66 @@
+"""One function a command. Each imports only what it needs."""
+
+import os
+import shlex
+import shutil
+import sys
+from argparse import Namespace
+
+from oven.cli.printing import print_summary, print_table
+
+
+def demo(args: Namespace) -> None:
+    from oven import pipeline
+    from oven.pipeline.trying_out import inputs_folder
+
+    built = pipeline.demo(args.out, progress=True)
+    print_summary(built)
+    out, inputs = shlex.quote(args.out.rstrip("/")), inputs_folder(built.path)
+    inputs = os.path.relpath(inputs)
+    oven = "oven" if shutil.which("oven") else shlex.quote(sys.argv[0])
+    print(
+        f"\nIts inputs, in all 14 native formats, are in {inputs}. Try next:\n"
+        f"  {oven} verify {out}\n"
+        f"  {oven} kb search --kb {shlex.quote(f'{inputs}/entities.csv')} 'golden gate'\n"
+        f"  {oven} build {shlex.quote(f'{inputs}/config.toml')} --out {out}  # after editing it"
+    )
+
+
+def build(args: Namespace) -> None:
+    from oven import pipeline
+
+    options = {name: getattr(args, name) for name in ("work", "workers", "beam_args")}
+    print_summary(pipeline.build(args.config, args.out, progress=True, **options))
+
+
+def verify(args: Namespace) -> int:
+    from oven.dataset import checks
+
+    result = checks.verify(args.build)
+    for check, title in checks.CHECKS.items():
+        faults = [fault.message for fault in result.faults if fault.check == check]
+        print(f"{'FAILED' if faults else 'ok' if result.complete else 'not run':<8}{title}")
+        for message in faults:
+            print(f"{'':<10}{message}")
+    return 0 if result.ok else 1
+
+
+def kb_build(args: Namespace) -> None:
+    from oven.linking import build_kb
+
+    kb = build_kb(args.inputs, args.out)
+    print(f"Built {kb.folder} with {len(kb):,} entities.")
+
+
+def kb_search(args: Namespace) -> None:
+    from oven.linking.searching import read_queries, search
+    from oven.storage.tsv import write_tsv
+
+    hits = search(args.kb, read_queries(args.queries) if args.queries else [args.text], args.top)
+    if args.out:
+        write_tsv(args.out, hits)
+    elif hits.is_empty():
+        print("No title holds any of those words.", file=sys.stderr)
+    else:
+        shown = hits if args.queries else hits.drop("query")
+        print_table(shown.columns, shown.rows())

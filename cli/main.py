@@ -1,0 +1,75 @@
+"""Argument parsing. Nothing heavy is imported until a command runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from oven.schemas.errors import OvenError
+
+_KB_HELP = "a built knowledge base, or a table or Wiki6M file (built once and cached)"
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="oven", description="Build and check OVEN-style datasets.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(
+        group: "argparse._SubParsersAction[argparse.ArgumentParser]",
+        name: str,
+        run: str,
+        about: str,
+    ) -> argparse.ArgumentParser:
+        command = group.add_parser(name, help=about, description=about, allow_abbrev=False)
+        command.set_defaults(run=run)
+        return command
+
+    demo = add(commands, "demo", "demo", "build a small dataset from generated inputs")
+    demo.add_argument("--out", default="oven-demo", metavar="DIR", help="default: oven-demo")
+
+    build = add(commands, "build", "build", "build the dataset that a config describes")
+    build.epilog = "Any other option, such as --runner, goes to Apache Beam."
+    build.add_argument("config", metavar="CONFIG.toml")
+    build.add_argument("--out", required=True, metavar="DIR")
+    build.add_argument("--work", metavar="DIR", help="intermediate files (default: OUT.work)")
+    build.add_argument("--workers", type=int, metavar="N", help="default: the cores, up to 8")
+
+    verify = add(commands, "verify", "verify", "check a build's files and promises")
+    verify.add_argument("build", metavar="DIR")
+
+    kb = add(commands, "kb", "", "build or search a knowledge base")
+    kb_commands = kb.add_subparsers(metavar="COMMAND", required=True)
+    kb_build = add(kb_commands, "build", "kb_build", "build one from tables or Wiki6M files")
+    kb_build.add_argument("inputs", nargs="+", metavar="INPUT")
+    kb_build.add_argument("--out", required=True, metavar="DIR")
+    search = add(kb_commands, "search", "kb_search", "search titles with BM25")
+    search.add_argument("--kb", required=True, help=_KB_HELP)
+    asked = search.add_mutually_exclusive_group(required=True)
+    asked.add_argument("text", nargs="?", metavar="TEXT")
+    asked.add_argument("--queries", metavar="FILE", help="one query a line")
+    search.add_argument("--out", metavar="FILE.tsv", help="default: print")
+    search.add_argument("--top", type=int, default=10, metavar="K", help="default: 10")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser()
+    args, rest = parser.parse_known_args(argv)
+    if rest and args.run != "build":
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    args.beam_args = rest
+    from oven.cli import commands
+
+    try:
+        return int(getattr(commands, args.run)(args) or 0)
+    except BrokenPipeError:  # as in `oven ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (OvenError, OSError) as error:
+        print(f"oven: {error}", file=sys.stderr)
+        return error.exit_code if isinstance(error, OvenError) else 1
+    except KeyboardInterrupt:
+        print("oven: interrupted", file=sys.stderr)
+        return 130

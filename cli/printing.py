@@ -1,0 +1,45 @@
+"""Plain tables, which read the same on a terminal and in a log."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from oven.dataset import Build
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    numeric = [isinstance(value, int | float) for value in rows[0]]
+    cells = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        )
+        print("  ".join(padded).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+    return "".join(char if char.isprintable() else " " for char in str(value))
+
+
+def print_summary(build: "Build") -> None:
+    manifest = build.manifest
+    print()
+    splits = [(name, split.rows, split.entities) for name, split in manifest.splits.items()]
+    print_table(["Split", "Rows", "Entities"], splits)
+    print()
+    sources = [
+        (
+            name,
+            source.read,
+            source.written,
+            source.rejected,
+            ", ".join(f"{why} {count:,}" for why, count in list(source.reasons.items())[:3]),
+        )
+        for name, source in manifest.sources.items()
+    ]
+    print_table(["Source", "Read", "Written", "Rejected", "Commonest reasons"], sources)
+    print(f"\n{sum(split.rows for split in manifest.splits.values()):,} rows in {build.path}")

@@ -1,0 +1,68 @@
+"""Opening a finished build."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+import pydantic
+
+from oven.schemas import output
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.errors import InputError
+from oven.schemas.output import Manifest
+from oven.storage import files
+from oven.storage.inputs import read_bytes
+from oven.storage.parquet import read_frame
+
+
+@dataclass(frozen=True)
+class Build:
+    path: str
+    manifest: Manifest
+
+    def shards(self, track: str | None = None, side: str | None = None) -> list[str]:
+        """The names of the data files, all or of one track or side."""
+        pattern = re.compile(rf"data/{track or '[a-z]+'}_{side or '[a-z]+'}-")
+        return [name for name in self.manifest.outputs if pattern.match(name)]
+
+    def rejected_files(self) -> list[str]:
+        return [name for name in self.manifest.outputs if name.startswith("rejected/")]
+
+    def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
+        return read_frame(f"{self.path}/{name}", columns)
+
+    def rows(self, track: str | None = None, side: str | None = None) -> pl.DataFrame:
+        """The written rows, in memory."""
+        shards = [self.read(name, output.ROW_SCHEMA.names) for name in self.shards(track, side)]
+        return pl.concat(shards) if shards else pl.DataFrame(output.ROW_SCHEMA.empty_table())
+
+    def rejected(self) -> pl.DataFrame:
+        return pl.concat(map(self.read, self.rejected_files()))
+
+    def links(self) -> pl.DataFrame:
+        return self.read(output.LINKS)
+
+    def photos(self) -> pl.DataFrame:
+        return self.read(output.PHOTOS)
+
+
+def open_build(path: UserPath) -> Build:
+    folder = resolve_path(path)
+    name = f"{folder}/{output.MANIFEST}"
+    if not files.is_file(name):
+        raise InputError(
+            f"{folder} is not a finished build: it has no {output.MANIFEST}. "
+            "Name the folder that `oven build` wrote."
+        )
+    try:
+        manifest = Manifest.model_validate_json(read_bytes(name))
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "top level"
+        raise InputError(
+            f"{name} is not a manifest that this version reads ({place}: {fault['msg']}). "
+            "Build again, or upgrade oven-pipeline."
+        ) from None
+    if manifest.format_version > output.FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a newer oven-pipeline. Upgrade to open it.")
+    return Build(folder, manifest)

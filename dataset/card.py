@@ -1,0 +1,51 @@
+"""The dataset card, whose header lets `datasets.load_dataset` read the build."""
+
+from oven.schemas.output import SIDES, TRACKS, Manifest
+
+_INTRO = """\
+# An OVEN-style dataset
+
+Each row asks a question about a photo, and its answer is a Wikipedia entity. The task is that of
+OVEN (Hu et al., ICCV 2023). This is a rebuild by oven-pipeline with automatic links, not a copy of
+the release, so scores on it are not comparable with published ones.
+
+    from datasets import load_dataset
+    rows = load_dataset("path/to/this/folder", "{track}")
+
+No entity of an `_unseen` split is in train, every entity of a `_seen` split is, and no photo is on
+two sides. `oven verify` checks this. Photos and annotations keep their sources' licences, most of
+which allow only non-commercial research.
+"""
+_FILES = """\
+## Files
+
+- `data/`: the rows. `source_id`, `answer` and `image_uri` reveal the answer; hide them from models.
+- `rejected/`: every other record, with its reason.
+- `links.parquet`: each distinct label or answer, and its link.
+- `photos.parquet`: each photo's identity and group.
+- `manifest.json`: settings, counts and checksums. `run.json`: where and how it was built.
+"""
+
+
+def render_card(manifest: Manifest) -> str:
+    header, tracks = [], []
+    for track in TRACKS:
+        sides = [s for s in SIDES if any(n.startswith(f"{track}_{s}") for n in manifest.splits)]
+        if sides:
+            tracks.append(track)
+            header += [f"- config_name: {track}", "  data_files:"]
+            header += [
+                f"  - {{split: {side}, path: data/{track}_{side}-*.parquet}}" for side in sides
+            ]
+    lines = ["---", "configs:", *header, "---", "", _INTRO.format(track=tracks[0])]
+    if manifest.settings["images"] == "skip":
+        lines += ["It was built from annotations alone: no photo was opened or compared.", ""]
+    lines += ["## Splits", "", "| data_split | Rows | Entities |", "| --- | ---: | ---: |"]
+    lines += [f"| {name} | {s.rows:,} | {s.entities:,} |" for name, s in manifest.splits.items()]
+    lines += ["", "## Sources", "", "| Source | Track | Read | Written | Rejected |"]
+    lines += ["| --- | --- | ---: | ---: | ---: |"]
+    lines += [
+        f"| {name} | {s.track} | {s.read:,} | {s.written:,} | {s.rejected:,} |"
+        for name, s in manifest.sources.items()
+    ]
+    return "\n".join([*lines, "", _FILES])

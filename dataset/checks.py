@@ -1,0 +1,227 @@
+"""`oven verify`: the promises, checked from the written files alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oven.dataset.build import Build, open_build
+from oven.dataset.groups import repeated, smallest_connected
+from oven.schemas import output
+from oven.schemas.config import UserPath
+from oven.schemas.hashing import (
+    DATA_ID_PREFIX,
+    IMAGE_ID_PREFIX,
+    format_ids,
+    hash_record_ids,
+    hash_texts,
+    parse_ids,
+)
+from oven.schemas.records import MAX_SLOTS
+from oven.schemas.text import giveaways, holds_any
+from oven.storage import files
+from oven.storage.inputs import sha256
+
+CHECKS = {
+    "files": "The files are those that the manifest lists",
+    "unseen": "1. UNSEEN is unseen",
+    "seen": "2. SEEN is seen",
+    "sides": "3. A photo is on one side",
+    "held_out": "4. Held-out photos stay out of train",
+    "accounts": "5. Every record is accounted for",
+    "secrecy": "6. Nothing gives the answer away",
+}
+
+
+class Fault(NamedTuple):
+    check: str  # a key of CHECKS
+    message: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    faults: list[Fault]
+    complete: bool = True  # false when a file could not be read, so the promises went unchecked
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(path: UserPath) -> Verification:
+    """Check a build's files and promises 1 to 6."""
+    build = open_build(path)
+    faults = list(file_faults(build))
+    try:
+        shards = [_read_shard(build, name, faults) for name in build.shards()]
+        rows = pl.concat(shards or [_narrow(build.rows())])
+        photos = _read_photos(build, faults)
+        faults += _entity_faults(rows)
+        faults += _photo_faults(rows, photos)
+        faults += _account_faults(build, rows)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        unreadable = Fault("files", f"a file cannot be read: {str(error).splitlines()[0]}")
+        return Verification([*faults, unreadable], complete=False)
+    return Verification(faults)
+
+
+def file_faults(build: Build) -> Iterator[Fault]:
+    def check(name: str) -> str | None:
+        path = f"{build.path}/{name}"
+        if not files.is_file(path):
+            return f"{name} is missing"
+        return None if sha256(path) == build.manifest.outputs[name] else f"{name} was changed"
+
+    with ThreadPoolExecutor() as pool:
+        yield from (Fault("files", m) for m in pool.map(check, build.manifest.outputs) if m)
+    for folder in ("data", "rejected"):
+        if files.is_folder(f"{build.path}/{folder}"):
+            for name, _ in sorted(files.scan(f"{build.path}/{folder}")):
+                if f"{folder}/{name}" not in build.manifest.outputs:
+                    yield Fault("files", f"{folder}/{name} is not in the manifest")
+
+
+def _report(check: str, found: pl.Series, what: str, prefix: str = "") -> Iterator[Fault]:
+    """A fault if anything was found. With `prefix`, the values are the numbers of ids."""
+    if len(found := found.unique().sort()):
+        shown = format_ids(prefix, found.head(3).to_numpy()) if prefix else found.head(3)
+        yield Fault(check, f"{what}: {len(found):,}, such as {', '.join(map(str, shown))}")
+
+
+def _read_shard(build: Build, name: str, faults: list[Fault]) -> pl.DataFrame:
+    """Check what can be checked row by row, and keep the few columns that the rest needs."""
+    shard = build.read(name, output.ROW_SCHEMA.names)
+    own = re.sub(r"^data/|-.*", "", name)
+    splits = [split for split in output.DATA_SPLITS if split.startswith(own)]
+    stray = shard.filter(
+        ~pl.col("data_split").is_in(splits)
+        | ~pl.col("entity_id").str.contains(r"^Q\d+$")
+        | pl.any_horizontal(pl.all().is_null())
+    )
+    faults += _report("files", stray["data_id"], f"rows of {name} with a wrong split or no value")
+    shard = shard.drop_nulls()
+
+    unexplained = shard.select("data_id", "source", "source_id")
+    for slot in range(MAX_SLOTS):
+        ids = format_ids(DATA_ID_PREFIX, hash_record_ids(unexplained.with_columns(slot=slot)))
+        unexplained = unexplained.filter(unexplained["data_id"] != ids)
+    faults += _report("secrecy", unexplained["data_id"], "data_ids that are not the record's hash")
+
+    labels = shard.group_by("answer", "entity_text").agg(pl.col("question").unique())
+    telling = [
+        question
+        for answer, title, questions in labels.iter_rows()
+        for phrases in [giveaways(answer, title)]
+        for question in questions
+        if holds_any(question, phrases)
+    ]
+    faults += _report("secrecy", pl.Series(telling), "questions that hold their answer")
+    return _narrow(shard)
+
+
+def _narrow(shard: pl.DataFrame) -> pl.DataFrame:
+    split = pl.col("data_split")
+    return shard.select(
+        pl.col("source", "entity_id", "data_split").cast(pl.Categorical),
+        row=parse_ids(shard["data_id"]),
+        image=parse_ids(shard["image_id"]),
+        triple=pl.struct("image_id", "question", "entity_id").hash(),
+        side=pl.when(split.str.ends_with("_train"))
+        .then(output.TRAIN)
+        .when(split.str.contains("_val_", literal=True))
+        .then(output.VAL)
+        .otherwise(output.TEST)
+        .cast(pl.UInt8),
+        unseen=split.str.ends_with("_unseen"),
+    )
+
+
+def _read_photos(build: Build, faults: list[Fault]) -> pl.DataFrame:
+    """Each photo's group, worked out again from its keys rather than trusted."""
+    photos = build.read(output.PHOTOS, ["image_id", "keys", "held_out", "label_entity_id"])
+    keys = photos.select("image_id", key="keys").with_row_index().explode("key")
+    smallest = photos["keys"].list.min().fill_null("")
+    wrong = photos["image_id"] != format_ids(IMAGE_ID_PREFIX, hash_texts(smallest))
+    faults += _report(
+        "secrecy", photos["image_id"].filter(wrong), "image_ids that are not their smallest key's"
+    )
+    shared = keys.filter(repeated(keys["key"].hash().to_numpy()))
+    faults += _report("sides", shared["key"], "identity keys under two image_ids")
+    first = shared.select(pl.col("index").min().over("key")).to_series()
+    return photos.select(
+        "held_out",
+        image=parse_ids(photos["image_id"]),
+        label=pl.col("label_entity_id").cast(pl.Categorical),
+        group=smallest_connected(photos.height, shared["index"].to_numpy(), first.to_numpy()),
+    )
+
+
+def _entity_faults(rows: pl.DataFrame) -> Iterator[Fault]:
+    side, unseen = pl.col("side"), pl.col("unseen")
+    entities = rows.group_by("entity_id").agg(
+        trained=(side == output.TRAIN).any(),
+        seen=((side != output.TRAIN) & ~unseen).any(),
+        val=(unseen & (side == output.VAL)).any(),
+        test=(unseen & (side == output.TEST)).any(),
+    )
+    trained, seen, val, test = map(pl.col, ("trained", "seen", "val", "test"))
+    for check, condition, what in [
+        ("unseen", trained & (val | test), "UNSEEN entities in train"),
+        ("unseen", val & test, "UNSEEN entities in both val and test"),
+        ("seen", seen & ~trained, "SEEN entities without a train row"),
+    ]:
+        yield from _report(check, entities.filter(condition)["entity_id"].cast(pl.String), what)
+
+
+def _photo_faults(rows: pl.DataFrame, photos: pl.DataFrame) -> Iterator[Fault]:
+    placed = rows.select("image", "side").join(photos, on="image", how="left")
+    unlisted = placed.filter(pl.col("group").is_null())["image"]
+    yield from _report("sides", unlisted, f"photos missing from {output.PHOTOS}", IMAGE_ID_PREFIX)
+
+    placed = placed.drop_nulls("group")
+    group, side = placed["group"].to_numpy(), placed["side"].to_numpy()
+    sides = np.zeros(photos.height, np.uint8)
+    np.bitwise_or.at(sides, group, 1 << side)
+    held_out = np.zeros(photos.height, bool)
+    held_out[photos.filter("held_out")["group"].to_numpy()] = True
+    homes = rows.filter("unseen").select(label="entity_id", home="side").unique()
+    astray = placed.join(homes, on="label").filter(pl.col("side") != pl.col("home"))
+    for check, found, what in [
+        ("sides", placed.filter(np.bitwise_count(sides[group]) > 1), "photos on two sides"),
+        ("held_out", placed.filter(held_out[group] & (side == output.TRAIN)), "photos in train"),
+        ("unseen", astray, "photos away from the side of their UNSEEN label"),
+    ]:
+        yield from _report(check, found["image"], what, IMAGE_ID_PREFIX)
+
+
+def _account_faults(build: Build, rows: pl.DataFrame) -> Iterator[Fault]:
+    for column, what in [("row", "repeated data_ids"), ("triple", "duplicate rows")]:
+        found = rows["row"].filter(repeated(rows[column].to_numpy()))
+        yield from _report("accounts", found, what, DATA_ID_PREFIX)
+    written = Counter(dict(rows["source"].value_counts().rows()))
+    rejected: Counter[str] = Counter()
+    for name in build.rejected_files():
+        counts = build.read(name, ["source", "reason"]).group_by("source", "reason").len()
+        for source, reason, count in counts.rows():
+            rejected[source] += count
+            if not reason:
+                yield Fault("accounts", f"{name} has {count:,} rows without a reason")
+    summaries = build.manifest.sources
+    for source in sorted({*written, *rejected, *summaries}, key=str):
+        summary, held = summaries.get(source), (written[source], rejected[source])
+        if summary is None:
+            yield Fault("accounts", f"{source} has rows but is not in the manifest")
+        elif (summary.written, summary.rejected, summary.read) != (*held, sum(held)):
+            yield Fault(
+                "accounts",
+                f"{source}: {summary.read:,} records read, {summary.written:,} written and "
+                f"{summary.rejected:,} rejected, but the files hold {held[0]:,} and {held[1]:,}",
+            )

@@ -1,0 +1,117 @@
+"""A built knowledge base."""
+
+import os
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from oven.linking.bm25 import Bm25Index
+from oven.linking.names import NameIndex
+from oven.schemas.errors import InputError
+from oven.schemas.records import MAX_TEXT_LENGTH
+from oven.schemas.text import normalize
+from oven.storage.inputs import read_bytes
+
+FORMAT_VERSION = 1
+INFO = "kb.json"
+ENTITIES = "entities.arrow"
+MAX_TOP = 10_000
+
+
+class KbInfo(pydantic.BaseModel):
+    format: Literal["oven-pipeline knowledge base"]
+    format_version: int
+    entities: int
+    fingerprint: str
+    inputs: list[dict[str, str]]  # name and sha256
+    sizes: dict[str, int]  # of its own files
+
+
+class Entity(NamedTuple):
+    qid: int
+    title: str
+    redirects: list[str]
+    aliases: list[str]
+    description: str | None
+    lead: str | None
+    types: list[str]
+    instance_of: list[int]
+    subclass_of: list[int]
+    popularity: float | None
+    image_url: str | None
+    taxon_name: str | None
+    commons_category: str | None
+    wordnet30_id: list[str]
+    wordnet31_id: list[str]
+
+    @property
+    def entity_id(self) -> str:
+        return f"Q{self.qid}"
+
+
+class Hit(NamedTuple):
+    entity_id: str
+    entity_text: str
+    score: float
+
+
+def read_info(folder: str) -> KbInfo:
+    mend = "Make one with `oven kb build`."
+    if not os.path.isfile(f"{folder}/{INFO}"):
+        raise InputError(f"{folder} is not a knowledge base: it has no {INFO}. {mend}")
+    try:
+        return KbInfo.model_validate_json(read_bytes(f"{folder}/{INFO}"))
+    except pydantic.ValidationError:
+        raise InputError(f"{folder}/{INFO} does not describe a knowledge base. {mend}") from None
+
+
+class KnowledgeBase:
+    """Entities are numbered in the order of their QIDs. Nothing is loaded: files are mapped."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.info = read_info(folder)
+        if self.info.format_version > FORMAT_VERSION:
+            raise InputError(f"{folder} was built by a newer oven-pipeline. Upgrade to open it.")
+        for name, size in self.info.sizes.items():
+            path = f"{folder}/{name}"
+            if not os.path.isfile(path) or os.path.getsize(path) != size:
+                raise InputError(f"{path} is missing or truncated. Remove {folder} and rebuild it.")
+        batch = pa.ipc.open_file(pa.memory_map(f"{folder}/{ENTITIES}")).get_batch(0)
+        self.columns: dict[str, pa.Array] = {name: batch[name] for name in Entity._fields}
+        self.qids = self.columns["qid"].to_numpy()
+        self.bm25 = Bm25Index(folder)
+        self.names = NameIndex(folder)
+        # Arrow's own scalars would cost more than the search.
+        _, offsets, text = self.columns["title"].buffers()
+        self._title_offsets = memoryview(offsets).cast("B").cast("q")
+        self._title_text = memoryview(text)
+        self._qid_of = memoryview(self.qids)
+
+    def __len__(self) -> int:
+        return self.info.entities
+
+    def title(self, number: int) -> str:
+        offsets = self._title_offsets
+        return str(self._title_text[offsets[number] : offsets[number + 1]], "utf-8")
+
+    def entity(self, number: int) -> Entity:
+        return Entity(*(column[number].as_py() for column in self.columns.values()))
+
+    def number_of(self, qid: int) -> int | None:
+        number = int(self.qids.searchsorted(np.uint32(qid)))
+        return number if number < len(self) and self.qids[number] == qid else None
+
+    def search(self, text: str, top: int = 10) -> list[Hit]:
+        """The best titles by BM25. Among equal scores, the lower QID comes first."""
+        if not 1 <= top <= MAX_TOP:
+            raise InputError(f"top is {top}. Choose a number from 1 to {MAX_TOP:,}.")
+        if len(text) > MAX_TEXT_LENGTH:
+            raise InputError(f"The query '{text[:40]}...' is over {MAX_TEXT_LENGTH} letters long.")
+        numbers, scores = self.bm25.top(normalize(text).split(), top)
+        return [
+            Hit(f"Q{self._qid_of[number]}", self.title(number), score)
+            for number, score in zip(numbers, scores, strict=True)
+        ]

@@ -1,0 +1,86 @@
+"""Building a knowledge base, and opening whatever a user names as one."""
+
+import os
+from collections.abc import Sequence
+
+import polars as pl
+import pyarrow as pa
+
+from oven.linking.bm25 import write_index
+from oven.linking.kb import ENTITIES, FORMAT_VERSION, INFO, KbInfo, KnowledgeBase, read_info
+from oven.linking.kb_inputs import ENTITY_SCHEMA, read_entities
+from oven.linking.names import normalize_all, write_names
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.hashing import fingerprint
+from oven.storage import files
+from oven.storage.cache import cached_folder, code_version
+from oven.storage.inputs import input_checksum
+from oven.storage.publishing import OutputFolder
+
+
+def build_kb(inputs: UserPath | Sequence[UserPath], out: UserPath) -> KnowledgeBase:
+    """Build a knowledge base folder from tables and Wiki6M files, which merge by QID."""
+    listed = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    with OutputFolder(resolve_path(out), lambda folder: [INFO, *read_info(folder).sizes]) as output:
+        staged = f"{output.scratch}/kb"
+        files.remove(staged)
+        os.makedirs(staged)
+        try:
+            _write([resolve_path(path) for path in listed], staged)
+            output.publish(staged)
+        finally:
+            output.discard_scratch()
+    return KnowledgeBase(output.path)
+
+
+def open_kb(kb: UserPath | KnowledgeBase) -> KnowledgeBase:
+    """Open a built folder. A table or Wiki6M file is built once and kept in the cache."""
+    if isinstance(kb, KnowledgeBase):
+        return kb
+    path = resolve_path(kb)
+    if not files.is_folder(path):
+        key = fingerprint(code_version("schemas", "storage", "linking"), input_checksum(path))
+        return KnowledgeBase(cached_folder("kb", key, lambda folder: _write([path], folder)))
+    return KnowledgeBase(path)
+
+
+def _write(paths: list[str], folder: str) -> None:
+    entities = _merge(pl.concat(map(read_entities, paths)))
+    titles = normalize_all(entities["title"])
+    write_index(folder, titles)
+    write_names(folder, entities, titles)
+    table = entities.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    with pa.ipc.new_file(f"{folder}/{ENTITIES}", table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    checksums = [input_checksum(path) for path in paths]
+    info = KbInfo(
+        format="oven-pipeline knowledge base",
+        format_version=FORMAT_VERSION,
+        entities=entities.height,
+        fingerprint=fingerprint(checksums),
+        inputs=[
+            {"name": files.name_of(path), "sha256": checksum}
+            for path, checksum in zip(paths, checksums, strict=True)
+        ],
+        sizes={name: files.size(f"{folder}/{name}") for name in sorted(os.listdir(folder))},
+    )
+    files.write_bytes(f"{folder}/{INFO}", info.model_dump_json(indent=2).encode())
+
+
+def _merge(entities: pl.DataFrame) -> pl.DataFrame:
+    """One row a QID, in order. The first value wins, lists join, other titles become aliases."""
+    repeated = entities["qid"].is_duplicated()
+    if repeated.any():
+        lists = [name for name, dtype in ENTITY_SCHEMA.items() if isinstance(dtype, pl.List)]
+        merged = (
+            entities.filter(repeated)
+            .group_by("qid")
+            .agg(
+                pl.exclude(lists).drop_nulls().first(),
+                pl.col(lists).explode().drop_nulls().unique(maintain_order=True),
+                titles=pl.col("title").unique(maintain_order=True).slice(1),
+            )
+            .with_columns(aliases=pl.concat_list("aliases", "titles"))
+        )
+        entities = pl.concat([entities.filter(~repeated), merged.select(entities.columns)])
+    return entities.sort("qid")

@@ -1,0 +1,6 @@
+"""The build: stages as plain functions, and the Beam wiring over them."""
+
+from oven.pipeline.launch import build
+from oven.pipeline.trying_out import demo
+
+__all__ = ["build", "demo"]

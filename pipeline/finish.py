@@ -1,0 +1,69 @@
+"""The manifest, the card and run.json."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from oven.dataset.card import render_card
+from oven.linking.kb import read_info
+from oven.pipeline.plan import Plan, PlannedSource, library_versions
+from oven.pipeline.stages import read, split, write
+from oven.pipeline.tasks import receipt
+from oven.schemas import output
+from oven.storage import files
+from oven.storage.inputs import sha256
+
+
+def write_manifest(plan: Plan) -> None:
+    folders = [task.folder for task in (*write.sort_tasks(plan), *write.tasks(plan))]
+    outputs = {name: sha for f in folders for name, sha in receipt(f)["outputs"].items()}
+    kb = read_info(plan.kb_folder)
+    manifest = output.Manifest(
+        format="oven-pipeline build",
+        format_version=output.FORMAT_VERSION,
+        settings=plan.config.model_dump(),
+        versions=library_versions(),
+        knowledge_base={
+            "entities": kb.entities,
+            "inputs": [source["sha256"] for source in kb.inputs],
+        },
+        sources={name: _summary(plan, source) for name, source in plan.sources.items()},
+        splits=receipt(split.folder_of(plan)),
+        outputs={},
+    )
+    files.write_bytes(f"{plan.staged}/{output.CARD}", render_card(manifest).encode())
+    outputs[output.CARD] = sha256(f"{plan.staged}/{output.CARD}")
+    manifest.outputs = dict(sorted(outputs.items()))
+    files.remove_partial_files(plan.staged)
+    text = manifest.model_dump_json(indent=2) + "\n"
+    files.write_bytes(f"{plan.staged}/{output.MANIFEST}", text.encode())
+
+
+def _summary(plan: Plan, source: PlannedSource) -> output.SourceSummary:
+    receipts = [receipt(write.sorted_folder(plan, part)) for part in source.parts]
+    reasons = sum((Counter(counts["reasons"]) for counts in receipts), Counter[str]())
+    return output.SourceSummary(
+        track=source.adapter.track,
+        # Counted when reading, not summed from the other two, so that a lost row shows.
+        read=sum(receipt(read.folder_of(plan, part))["records"] for part in source.parts),
+        written=sum(counts["written"] for counts in receipts),
+        rejected=reasons.total(),
+        reasons=dict(sorted(reasons.items(), key=lambda pair: (-pair[1], pair[0]))),
+        held_out=source.adapter.held_out,
+        inputs=source.inputs,
+    )
+
+
+def write_run(plan: Plan, folder: str, **facts: Any) -> None:
+    """What may differ between two builds with the same bytes."""
+    run = {
+        "fingerprint": plan.key,
+        "kb": plan.config.kb,
+        "work": plan.work,
+        "sources": {
+            name: {"path": source.adapter.settings.path, "image_root": source.adapter.image_root}
+            for name, source in plan.sources.items()
+        },
+        **facts,
+    }
+    files.write_bytes(f"{folder}/{output.RUN}", (json.dumps(run, indent=2) + "\n").encode())

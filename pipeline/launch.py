@@ -1,0 +1,143 @@
+"""A build from start to end: check, run, verify, publish."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+from collections.abc import Iterator, Sequence
+
+from oven.dataset import Build, open_build, verify
+from oven.dataset.checks import file_faults
+from oven.linking import open_kb
+from oven.pipeline import finish
+from oven.pipeline.plan import Plan, plan_sources
+from oven.pipeline.progress import Steps
+from oven.pipeline.stages import STAGES, read
+from oven.pipeline.tasks import raise_reported_failure, run_folder, run_task
+from oven.schemas import output
+from oven.schemas.config import Config, UserPath, parse_config, resolve_path
+from oven.schemas.errors import CheckFailed, InputError
+from oven.storage import files
+from oven.storage.inputs import read_bytes, read_text
+from oven.storage.publishing import OutputFolder
+
+_SMALL_SOURCE_BYTES = 1 << 25
+_MAX_DEFAULT_WORKERS = 8
+
+
+def load_config(path: UserPath) -> Config:
+    resolved = resolve_path(path)
+    return parse_config(read_text(resolved), resolved)
+
+
+def build(
+    config: UserPath | Config,
+    out: UserPath,
+    *,
+    work: UserPath | None = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+    progress: bool = False,
+) -> Build:
+    """Build the dataset that a config describes into the folder `out`.
+
+    `work` keeps intermediate files for the next build, and is `out` + '.work' by default.
+    """
+    config = config if isinstance(config, Config) else load_config(config)
+    if workers is None:
+        workers = min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
+    if workers < 1:
+        raise InputError(f"--workers is {workers}. Choose 1 or more.")
+    if beam_args:
+        with _quiet_beam():
+            from oven.pipeline.beam import pipeline_options
+
+            pipeline_options(beam_args)
+    steps = Steps(progress)
+    with OutputFolder(resolve_path(out), own_files) as folder:
+        work_path = resolve_path(work) if work else f"{folder.path}.work"
+        if f"{files.real_path(work_path)}/".startswith(f"{folder.path}/"):
+            raise InputError(f"{work_path} lies inside the output. Choose another --work.")
+        plan = _make_plan(config, work_path, folder.scratch, steps)
+        if _is_current(plan, folder.path):
+            folder.discard_scratch()
+            return open_build(folder.path)
+        _prepare_scratch(plan)
+        runner = _run(plan, beam_args, workers, steps)
+        with steps.step("Verifying"):
+            finish.write_manifest(plan)
+            faults = verify(plan.staged).faults
+        if faults:
+            folder.discard_scratch()
+            listed = "".join(f"\n  {fault.message}" for fault in faults)
+            raise CheckFailed(f"The build failed its own check, so nothing was published:{listed}")
+        finish.write_run(plan, plan.staged, runner=runner, workers=workers, seconds=steps.seconds)
+        folder.publish(plan.staged)
+    return open_build(folder.path)
+
+
+def own_files(folder: str) -> list[str]:
+    return [output.MANIFEST, output.RUN, *open_build(folder).manifest.outputs]
+
+
+def _make_plan(config: Config, work: str, scratch: str, steps: Steps) -> Plan:
+    with steps.step("Checking inputs"):
+        if not files.is_file(config.kb) and not files.is_folder(config.kb):
+            raise InputError(f"kb: {config.kb} does not exist. Name a table or a built folder.")
+        sources = plan_sources(config, work)
+        # Small sources are read here and now, so that a fault in one shows before the long work.
+        draft = Plan(config, sources, work, scratch)
+        for source in sources.values():
+            if sum(map(read.weight, source.parts)) < _SMALL_SOURCE_BYTES:
+                for part in source.parts:
+                    run_task(draft, read.task_for(draft, part))
+                read.check_records(draft, source)
+    with steps.step("Opening knowledge base"):
+        kb = open_kb(config.kb)
+    return dataclasses.replace(draft, kb_folder=kb.folder, kb_fingerprint=kb.info.fingerprint)
+
+
+def _is_current(plan: Plan, folder: str) -> bool:
+    """Whether the folder already holds this very build, undamaged."""
+    try:
+        run = json.loads(read_bytes(f"{folder}/{output.RUN}"))
+        return run["fingerprint"] == plan.key and not any(file_faults(open_build(folder)))
+    except (InputError, ValueError, KeyError):
+        return False
+
+
+def _prepare_scratch(plan: Plan) -> None:
+    """Keep what an interrupted run of this build has done, and nothing of any other."""
+    if not files.is_folder(plan.staged):
+        files.remove(plan.scratch_root)
+        os.makedirs(plan.staged)
+    files.remove(run_folder(plan))
+
+
+def _run(plan: Plan, beam_args: Sequence[str], workers: int, steps: Steps) -> str:
+    with _quiet_beam():
+        from oven.pipeline import beam
+
+        options = beam.pipeline_options(beam_args)
+        try:
+            with steps.watching(plan, STAGES):
+                beam.run_stages(plan, STAGES, options, workers)
+        except Exception:
+            raise_reported_failure(plan)
+            raise
+        return beam.runner_name(options)
+
+
+@contextlib.contextmanager
+def _quiet_beam() -> Iterator[None]:
+    """Beam logs through the root logger, from the moment that it is imported."""
+    root = logging.getLogger()
+    disabled, handlers, level = root.manager.disable, root.handlers[:], root.level
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(disabled)
+        root.handlers[:] = handlers
+        root.setLevel(level)

@@ -1,0 +1,122 @@
+"""Reading a part into rows and the distinct mentions that they share."""
+
+import polars as pl
+
+from oven.pipeline.plan import Plan, PlannedPart, PlannedSource
+from oven.pipeline.tasks import Receipt, Task, receipt
+from oven.schemas.errors import InputError
+from oven.schemas.hashing import hash_columns, hash_record_ids, hash_texts
+from oven.schemas.reasons import Reason
+from oven.schemas.records import MAX_TEXT_LENGTH, RECORD_SCHEMA, Mention
+from oven.sources.base import problem
+from oven.storage import files
+from oven.storage.inputs import input_size, input_stamp
+from oven.storage.parquet import read_frame, write_frame
+
+MENTION_COLUMNS = ("answer", *Mention._fields)
+
+# A few such records are rejected. Many mean that the files are wrong or do not belong together.
+_BAD = [Reason.MALFORMED.value, Reason.UNKNOWN_CLASS.value, Reason.UNKNOWN_PHOTO.value]
+_TOLERATED_COUNT, _TOLERATED_SHARE = 5, 0.05
+_BYTES_IN_A_CLASS_FOLDER = 10_000
+
+
+def folder_of(plan: Plan, part: PlannedPart) -> str:
+    return plan.folder("read", part.key)
+
+
+def rows_of(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
+    return read_frame(f"{folder_of(plan, part)}/rows.parquet", columns)
+
+
+def task_for(plan: Plan, part: PlannedPart) -> Task:
+    return Task(folder_of(plan, part), read_part, (part,))
+
+
+def tasks(plan: Plan) -> list[Task]:
+    """Largest first, which spreads the bytes evenly over workers that are dealt tasks in turn."""
+    return [task_for(plan, part) for part in sorted(plan.parts, key=weight, reverse=True)]
+
+
+def weight(planned: PlannedPart) -> int:
+    """Roughly the bytes that reading a part takes."""
+    part = planned.part
+    return _BYTES_IN_A_CLASS_FOLDER * len(part.folders) + sum(
+        sum(end - start for start, end in part.spans[role])
+        if role in part.spans
+        else input_size(path)
+        for role, path in part.files.items()
+    )
+
+
+def read_part(plan: Plan, folder: str, planned: PlannedPart) -> Receipt:
+    adapter = plan.sources[planned.source].adapter
+    try:
+        frames = [pl.DataFrame(batch) for batch in adapter.read(planned.part)]
+        pairs = adapter.key_pairs(planned.part)
+    except InputError as error:
+        raise InputError(f"{adapter.name}: {error}") from None
+    for path, stamp in planned.stamps.items():
+        if input_stamp(path) != stamp:
+            raise InputError(f"{path} changed during the build. Run it again.")
+    records = tidy(pl.concat([RECORD_SCHEMA.to_frame(), *frames]), adapter.track == "query")
+    rows, mentions = factor_mentions(records.with_columns(source=pl.lit(adapter.name)))
+    rows = rows.with_columns(held_out=pl.col("split").is_in(adapter.held_out).fill_null(False))
+    write_frame(f"{folder}/rows.parquet", rows.drop("split"))
+    write_frame(f"{folder}/mentions.parquet", mentions)
+    write_frame(f"{folder}/pairs.parquet", pairs)
+    bad = rows.filter(pl.col("problem").is_in(_BAD)).select("source_id", "problem")
+    return {"records": rows.height, "bad": bad.height, "example": bad.sort(pl.all()).head(1).rows()}
+
+
+def tidy(records: pl.DataFrame, has_questions: bool) -> pl.DataFrame:
+    """The checks that every source's records get."""
+    needed = ["source_id", "image", "photo_key", "answer", *(["question"] * has_questions)]
+    texts = pl.col(MENTION_COLUMNS)
+    return records.with_columns(
+        texts.str.strip_chars().str.head(MAX_TEXT_LENGTH).fill_null(""),
+        pl.col("source_id", "photo_key").fill_null(""),
+        problem=pl.col("problem").fill_null(
+            problem(
+                no_answer=pl.col("answer").str.strip_chars() == "",
+                malformed=pl.any_horizontal(pl.col(needed).fill_null("").str.strip_chars() == ""),
+                too_long=pl.any_horizontal(texts.str.len_chars() > MAX_TEXT_LENGTH),
+            )
+        ),
+    ).with_columns(text=pl.when(pl.col("text") == "").then("answer").otherwise("text"))
+
+
+def factor_mentions(records: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Rows that point to their mention, and the distinct mentions."""
+    # Polars' own hash only groups rows here. The id that is kept is a specified one.
+    records = records.with_columns(alike=records.select(MENTION_COLUMNS).hash_rows())
+    mentions = records.group_by("alike").agg(
+        pl.col(MENTION_COLUMNS).first(), records=pl.col("problem").null_count().cast(pl.Int64)
+    )
+    mentions = mentions.with_columns(mention=hash_columns(mentions, *MENTION_COLUMNS))
+    rows = records.select(
+        "source_id", "slot", "split", "image", "photo_key", "problem",
+        id=hash_record_ids(records),
+        photo=hash_texts(records["photo_key"]),
+        mention=pl.col("alike").replace_strict(
+            mentions["alike"], mentions["mention"], return_dtype=pl.UInt64
+        ),
+    )  # fmt: skip
+    return rows, mentions.drop("alike")
+
+
+def check_records(plan: Plan, source: PlannedSource) -> None:
+    """Stop for a source that has been read and is empty, or in large part unreadable."""
+    receipts = [receipt(folder_of(plan, part)) for part in source.parts]
+    if not sum(counts["records"] for counts in receipts):
+        raise InputError(f"{source.adapter.name}: {source.adapter.settings.path} has no records.")
+    for planned, counts in zip(source.parts, receipts, strict=True):
+        bad, records = counts["bad"], counts["records"]
+        if bad > max(_TOLERATED_COUNT, _TOLERATED_SHARE * records) or 0 < bad == records:
+            source_id, reason = counts["example"][0]
+            main, *others = list(dict.fromkeys(planned.part.files.values()))[:3]
+            raise InputError(
+                f"{planned.source}: {bad:,} of {records:,} records are unusable, such as "
+                f"'{source_id}' ({reason}). {' or '.join([main, *map(files.name_of, others)])} "
+                "is truncated or from another dataset. Download it again."
+            )

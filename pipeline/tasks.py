@@ -1,0 +1,80 @@
+"""Units of work. A task fills one folder and writes its receipt last, so it can be repeated."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oven.pipeline.plan import Plan
+from oven.schemas.errors import InputError, OvenError
+from oven.storage import files
+from oven.storage.inputs import read_bytes
+
+Receipt = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    folder: str
+    run: Callable[..., Receipt]  # called with the plan, the folder and `args`
+    args: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Its tasks are listed once the stage before it has ended, and may run in any order."""
+
+    title: str
+    tasks: Callable[[Plan], list[Task]]
+
+
+def is_done(folder: str) -> bool:
+    return files.is_file(f"{folder}/receipt.json")
+
+
+def receipt(folder: str) -> Receipt:
+    return dict(json.loads(read_bytes(f"{folder}/receipt.json")))
+
+
+def run_task(plan: Plan, task: Task) -> None:
+    if not is_done(task.folder):
+        result = task.run(plan, task.folder, *task.args)
+        files.write_bytes(f"{task.folder}/receipt.json", json.dumps(result).encode())
+
+
+def pending_tasks(plan: Plan, stage: Stage) -> list[Task]:
+    """The stage's tasks that are not done, announced in a file that the progress display reads."""
+    tasks = [task for task in stage.tasks(plan) if not is_done(task.folder)]
+    files.write_bytes(_announcement(plan, stage), json.dumps([t.folder for t in tasks]).encode())
+    return tasks
+
+
+def announced_folders(plan: Plan, stage: Stage) -> list[str] | None:
+    path = _announcement(plan, stage)
+    return json.loads(read_bytes(path)) if files.is_file(path) else None
+
+
+def _announcement(plan: Plan, stage: Stage) -> str:
+    return f"{run_folder(plan)}/{stage.title}.json"
+
+
+def run_folder(plan: Plan) -> str:
+    """Messages from the workers to the launcher. Each run starts with it empty."""
+    return f"{plan.scratch}/run"
+
+
+def reporting_failure(plan: Plan, action: Callable[..., Any], *args: Any) -> Any:
+    """Runners bury an error in tracebacks, so one meant for the user also goes into a file."""
+    raise_reported_failure(plan)
+    try:
+        return action(plan, *args)
+    except (OvenError, OSError) as error:
+        report = json.dumps({"bad_input": isinstance(error, InputError), "message": str(error)})
+        files.write_bytes(f"{run_folder(plan)}/failure.json", report.encode())
+        raise
+
+
+def raise_reported_failure(plan: Plan) -> None:
+    if files.is_file(path := f"{run_folder(plan)}/failure.json"):
+        report = json.loads(read_bytes(path))
+        raise (InputError if report["bad_input"] else OvenError)(report["message"]) from None

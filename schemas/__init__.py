@@ -1,0 +1,1 @@
+"""Arrow schemas, config models, and the ids and hashes that decide output."""

@@ -1,0 +1,97 @@
+"""The build config."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+from oven.schemas.errors import InputError, suggest
+
+UserPath = str | os.PathLike[str]
+
+
+def resolve_path(path: UserPath, base: str = "") -> str:
+    """An absolute path or a URL, with forward slashes. Relative paths start at `base`."""
+    text = os.path.expanduser(os.fspath(path).replace("\\", "/"))
+    if "://" not in text:
+        text = os.path.join(base, text)
+    return text.rstrip("/") if "://" in text else os.path.abspath(text).replace(os.sep, "/")
+
+
+def _from_config_folder(path: str, info: ValidationInfo) -> str:
+    return resolve_path(path, info.context or "")
+
+
+# Paths are left out of dumps, so that the manifest does not depend on where inputs lie.
+Location = Annotated[str, Field(min_length=1), AfterValidator(_from_config_folder)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Cap = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
+        return values
+
+
+class SourceSettings(Section):
+    path: Location
+    image_root: Location | None = None
+    held_out: list[str] | None = None
+    image_data: Location | None = None
+    classes: Location | None = None
+
+
+class LinkingSettings(Section):
+    min_confidence: Share = 0.5
+
+
+class SplitSettings(Section):
+    unseen_fraction: Share = 0.5
+    val_fraction: Share = 0.05
+    test_fraction: Share = 0.15
+    max_train_per_entity: Cap = 1000
+    max_eval_per_entity: Cap = 50
+
+    @pydantic.model_validator(mode="after")
+    def _leave_room(self) -> Self:
+        if not 0 < self.val_fraction + self.test_fraction < 1:
+            raise ValueError("val_fraction + test_fraction must be above 0 and below 1")
+        return self
+
+
+class Config(Section):
+    seed: Annotated[int, Field(strict=True)] = 0
+    kb: Location = Field(exclude=True)
+    images: Literal["reference", "skip"] = "reference"
+    max_missing_images: Share = 0.01
+    linking: LinkingSettings = LinkingSettings()
+    splits: SplitSettings = SplitSettings()
+    sources: dict[str, SourceSettings] = Field(min_length=1, exclude=True)
+
+
+def parse_config(text: str, path: str) -> Config:
+    """The config in `text`, whose relative paths start in the folder of `path`."""
+    try:
+        return Config.model_validate(tomllib.loads(text), context=path.rpartition("/")[0] + "/")
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs quotes, and a path with backslashes "
+            "needs single ones."
+        ) from None
+    except pydantic.ValidationError as error:
+        faults = [
+            f"{path}, {'.'.join(map(str, fault['loc'])) or 'top level'}: "
+            + fault["msg"].removeprefix("Value error, ").replace("Field required", "add this key")
+            for fault in error.errors()
+        ]
+        raise InputError("\n".join(faults)) from None

@@ -1,0 +1,93 @@
+"""The files of a finished build."""
+
+from typing import Any, Literal
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from oven.schemas.records import Track
+
+FORMAT_VERSION = 1
+
+MANIFEST = "manifest.json"
+RUN = "run.json"
+CARD = "README.md"
+LINKS = "links.parquet"
+PHOTOS = "photos.parquet"
+
+TRACKS: tuple[Track, ...] = ("entity", "query")
+SIDES = ("train", "val", "test")
+TRAIN, VAL, TEST = range(3)
+
+
+def data_split(track: str, side: str, unseen: bool) -> str:
+    if side == "train":
+        return f"{track}_train"
+    return f"{track}_{side}_{'unseen' if unseen else 'seen'}"
+
+
+DATA_SPLITS = tuple(
+    dict.fromkeys(data_split(t, s, u) for t in TRACKS for s in SIDES for u in (False, True))
+)
+
+
+def _text(*names: str) -> list[tuple[str, pa.DataType]]:
+    return [(name, pa.string()) for name in names]
+
+
+ROW_SCHEMA = pa.schema(
+    [
+        *_text("data_id", "image_id", "question", "entity_id", "entity_text", "data_split"),
+        *_text("source", "source_id", "answer", "image_uri", "link_method"),
+        ("link_confidence", pa.float64()),
+    ]
+)
+REJECTED_SCHEMA = pa.schema(_text("source", "source_id", "answer", "reason"))
+RUNNER_UP = pa.struct([*_text("entity_id", "entity_text"), ("confidence", pa.float64())])
+LINK_SCHEMA = pa.schema(
+    [
+        *_text("source", "answer", "text", "kind", "context", "question"),
+        ("records", pa.int64()),
+        *_text("entity_id", "entity_text"),
+        ("confidence", pa.float64()),
+        *_text("method", "reason"),
+        ("runners_up", pa.list_(RUNNER_UP)),
+    ]
+)
+PHOTO_SCHEMA = pa.schema(
+    [
+        *_text("image_id"),
+        ("keys", pa.list_(pa.string())),
+        *_text("perceptual_hash", "group"),
+        ("held_out", pa.bool_()),
+        *_text("label_entity_id", "source", "image_uri"),
+    ]
+)
+
+
+class SourceSummary(BaseModel):
+    track: Track
+    read: int
+    written: int
+    rejected: int
+    reasons: dict[str, int]
+    held_out: list[str]
+    inputs: dict[str, str]  # path under the source's root: SHA-256
+
+
+class SplitSummary(BaseModel):
+    rows: int
+    entities: int
+
+
+class Manifest(BaseModel):
+    """Holds nothing that depends on where, when or by which runner the build was made."""
+
+    format: Literal["oven-pipeline build"]
+    format_version: int
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    knowledge_base: dict[str, Any]
+    sources: dict[str, SourceSummary]
+    splits: dict[str, SplitSummary]
+    outputs: dict[str, str]  # path in the build: SHA-256

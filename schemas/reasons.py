@@ -1,0 +1,31 @@
+"""Why a record is rejected."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Reading
+    MALFORMED = "malformed"
+    NOT_A_PHOTO = "not_a_photo"
+    UNKNOWN_CLASS = "unknown_class"
+    UNKNOWN_PHOTO = "unknown_photo"
+    CLASS_NOT_LISTED = "class_not_listed"
+    NO_ANSWER = "no_answer"
+    NO_AGREEMENT = "no_agreement"
+    TOO_LONG = "too_long"
+    # Photos
+    MISSING_IMAGE = "missing_image"
+    # Linking
+    YES_NO = "yes_no"
+    NUMBER = "number"
+    COLOUR = "colour"
+    NO_MATCH = "no_match"
+    LOW_CONFIDENCE = "low_confidence"
+    # Splitting
+    ANSWER_IN_QUESTION = "answer_in_question"
+    DUPLICATE = "duplicate"
+    CONFLICTING_ID = "conflicting_id"
+    UNSEEN_IN_TRAIN = "unseen_in_train"
+    UNSEEN_SIDE_CONFLICT = "unseen_side_conflict"
+    OVER_CAP = "over_cap"
+    SEEN_WITHOUT_TRAIN = "seen_without_train"

@@ -1,0 +1,54 @@
+"""The one normal form in which labels, answers, questions and titles are compared."""
+
+import re
+import unicodedata
+
+_APOSTROPHES = "'’‘ʼʻ`´"
+_UNDECOMPOSED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ı": "i"}
+_ARTICLE = re.compile(r"^(?:an?|the) ")
+QUALIFIER = r"(.*\S)\s\(([^()]*)\)"
+_QUALIFIED = re.compile(QUALIFIER)
+
+
+class _Folding(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        parts = "" if char in _APOSTROPHES else unicodedata.normalize("NFKD", char).casefold()
+        self[code] = "".join(
+            _UNDECOMPOSED.get(part, part) if part.isalnum() else " "
+            for part in parts
+            if not unicodedata.category(part).startswith(("M", "Cf"))
+        )
+        return self[code]
+
+
+_FOLD = _Folding()
+_FOLD_ASCII = bytes(ord(_FOLD[code] or " ") for code in range(128)).ljust(256)
+
+
+def normalize(text: str) -> str:
+    """Lower-case words without accents or apostrophes, joined by single spaces."""
+    if text.isascii():  # the same table on bytes, three times as fast
+        return b" ".join(text.encode().translate(_FOLD_ASCII, b"'`").split()).decode()
+    return " ".join(text.translate(_FOLD).split())
+
+
+def without_article(normal: str) -> str:
+    return _ARTICLE.sub("", normal)
+
+
+def split_qualifier(title: str) -> tuple[str, str]:
+    """'Crane (bird)' gives ('Crane', 'bird')."""
+    match = title.endswith(")") and _QUALIFIED.fullmatch(title)
+    return (match[1], match[2]) if match else (title, "")
+
+
+def giveaways(answer: str, entity_text: str) -> list[str]:
+    """The phrases that a question must not hold: the answer, its synonyms and its title."""
+    names = {answer, *answer.split(","), split_qualifier(entity_text)[0]}
+    phrases = {without_article(normalize(name)) for name in names} - {""}
+    return [f" {phrase}{plural} " for phrase in phrases for plural in ("", "s", "es")]
+
+
+def holds_any(question: str, phrases: list[str]) -> bool:
+    return any(map(f" {normalize(question)} ".__contains__, phrases))

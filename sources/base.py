@@ -1,0 +1,85 @@
+"""What every adapter is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import polars as pl
+import pyarrow as pa
+
+from oven.schemas.config import SourceSettings
+from oven.schemas.reasons import Reason
+from oven.schemas.records import KEY_PAIR_SCHEMA, RECORD_SCHEMA, Track
+from oven.storage.photo_files import PhotoLayout
+from oven.storage.tree import Tree
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of a source that one worker reads alone, in bounded memory.
+
+    Its records may depend only on what it lists, because that is what the cache watches.
+    """
+
+    name: str
+    files: Mapping[str, str]  # by role; the main one first
+    spans: Mapping[str, list[tuple[int, int]]] = field(default_factory=dict)  # bytes, by role
+    folders: tuple[str, ...] = ()  # whose file names are the records
+
+
+class Source(ABC):
+    track: ClassVar[Track]
+    splits: ClassVar[tuple[str, ...]]  # the source's own
+    default_held_out: ClassVar[tuple[str, ...]] = ()
+    photos: ClassVar[PhotoLayout] = PhotoLayout()
+    tars: ClassVar[str] = ""  # a glob for the large tars that hold annotations
+    extra_keys: ClassVar[tuple[str, ...]] = ()  # config keys that only some sources take
+
+    def __init__(self, name: str, settings: SourceSettings) -> None:
+        self.name = name
+        self.settings = settings
+
+    @property
+    def held_out(self) -> list[str]:
+        chosen = self.settings.held_out
+        return sorted(set(self.default_held_out if chosen is None else chosen))
+
+    @property
+    def image_root(self) -> str:
+        return self.settings.image_root or self.settings.path
+
+    def tree(self) -> Tree:
+        return Tree(self.settings.path, self.tars)
+
+    @abstractmethod
+    def parts(self) -> list[Part]:
+        """Find the files, refuse wrong ones, and divide the work."""
+
+    @abstractmethod
+    def read(self, part: Part) -> Iterator[pa.RecordBatch]:
+        """Every record of the part. A bad one is emitted with its `problem`, never dropped."""
+
+    def key_pairs(self, part: Part) -> pl.DataFrame:
+        """Pairs of keys that name one photo, for a source that shares photos with others."""
+        return KEY_PAIR_SCHEMA.to_frame()
+
+
+def batches(frame: pl.DataFrame, **columns: pl.Expr | Reason) -> list[pa.RecordBatch]:
+    """Records from a frame's columns and the given ones. Other record columns are null."""
+    frame = frame.with_columns(
+        **{name: pl.lit(c.value) if isinstance(c, Reason) else c for name, c in columns.items()}
+    )
+    records = frame.with_columns(
+        (pl.col(name) if name in frame else pl.lit(0 if name == "slot" else None))
+        .cast(dtype)
+        .alias(name)
+        for name, dtype in RECORD_SCHEMA.items()
+    ).select(RECORD_SCHEMA.names())
+    table = records.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    return list(table.to_batches())
+
+
+def problem(**conditions: pl.Expr) -> pl.Expr:
+    """The first reason whose condition holds, or null."""
+    return pl.coalesce(pl.when(c).then(pl.lit(Reason(r).value)) for r, c in conditions.items())

@@ -1,0 +1,105 @@
+"""Google Landmarks v2 (Weyand et al. 2020): the train set, whole or as its clean subset."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+
+from oven.schemas.errors import InputError
+from oven.sources.base import Part, Source, batches, problem
+from oven.sources.text_lists import split_lines, truncated
+from oven.storage.inputs import input_size, input_stamp, open_input, read_bytes
+from oven.storage.photo_files import PhotoLayout
+from oven.storage.tables import read_table
+
+_MEND = "Download it from https://s3.amazonaws.com/google-landmark/metadata/"
+_HEADERS = {
+    "id,url,landmark_id": "photos",
+    "id,landmark_id": "photos",
+    "landmark_id,images": "clean",
+}
+_OFFICIAL_SIZE = 525_832_518
+_PART_BYTES = 1 << 25
+
+
+class Gldv2(Source):
+    track = "entity"
+    splits = ("train",)  # index and test number their landmarks differently
+    photos = PhotoLayout(name=r"/([0-9a-f]{16})\.jpg$", ignore="(index|test)$")
+
+    def parts(self) -> list[Part]:
+        tree = self.tree()
+        path = tree.find_optional("train.csv") or tree.find_optional("train_clean.csv")
+        path = path or tree.find("train.csv", mend=_MEND)
+        names = ("train_label_to_category.csv", "train_label_to_hierarchical.csv")
+        landmarks = tree.find_optional(names[1]) or tree.find(names[0], mend=_MEND)
+        layout, cuts = _cut_between_lines(path)
+        _landmarks(landmarks, input_stamp(landmarks))
+        return [
+            Part(
+                f"{layout}-{start}",
+                {"rows": path, "landmarks": landmarks},
+                {"rows": [(start, end)]},
+            )
+            for start, end in itertools.pairwise(cuts)
+        ]
+
+    def read(self, part: Part) -> Iterator[pa.RecordBatch]:
+        text = read_bytes(part.files["rows"], *part.spans["rows"][0]).decode(errors="replace")
+        cells = split_lines(text.replace('"', "")).str.split(",")
+        first, last = cells.list.first().str.strip_chars(), cells.list.last().str.strip_chars()
+        if part.name.startswith("clean"):
+            rows = pl.DataFrame({"id": last.str.split(" "), "landmark": first}).explode("id")
+        else:
+            rows = pl.DataFrame({"id": first, "landmark": last})
+        landmarks = _landmarks(part.files["landmarks"], input_stamp(part.files["landmarks"]))
+        photo = pl.col("id")
+        folders = [photo.str.slice(place, 1) for place in range(3)]
+        yield from batches(
+            rows.join(landmarks, on="landmark", how="left"),
+            source_id=photo,
+            split=pl.lit("train"),
+            image=pl.concat_str(*folders, photo + ".jpg", separator="/"),
+            photo_key="gldv2:" + photo,
+            kind=pl.lit("landmark"),
+            commons_category=pl.col("answer"),
+            problem=problem(
+                malformed=~photo.str.contains("^[0-9a-f]{16}$"),
+                unknown_class=pl.col("answer").is_null(),
+            ),
+        )
+
+
+def _cut_between_lines(path: str) -> tuple[str, list[int]]:
+    """The file's layout, and offsets that divide its rows into parts."""
+    size = input_size(path)
+    with open_input(path) as file:
+        header = file.readline(200).decode("utf-8-sig", "replace").strip().replace('"', "")
+        if header not in _HEADERS:
+            raise InputError(f"{path} starts with '{header}', not 'id,url,landmark_id'. {_MEND}")
+        cuts = [file.tell()]
+        while cuts[-1] + _PART_BYTES < size:
+            file.seek(cuts[-1] + _PART_BYTES)
+            file.readline()
+            cuts.append(file.tell())
+    # A line cut inside its landmark number would look whole, and be a wrong label.
+    if size == cuts[0] or (size != _OFFICIAL_SIZE and read_bytes(path, size - 1) != b"\n"):
+        raise truncated(path, "it does not end with a row and a line end")
+    return _HEADERS[header], sorted({*cuts, size})
+
+
+@functools.lru_cache(maxsize=1)  # every part needs all 203,094
+def _landmarks(path: str, stamp: str) -> pl.DataFrame:
+    table = read_table(path, ["landmark_id", "category"], ["hierarchical_label"])
+    titles = table["category"].str.extract("Category:(.+)$")
+    if titles.null_count() == len(titles):
+        raise InputError(f"{path}: `category` holds no Wikimedia Commons address. {_MEND}")
+    names = [title and unquote(title).replace("_", " ") for title in titles]
+    return table.select(
+        landmark="landmark_id",
+        answer=pl.Series(names, dtype=pl.String),
+        context="hierarchical_label",
+    ).unique("landmark", keep="first")

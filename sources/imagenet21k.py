@@ -1,0 +1,121 @@
+"""ImageNet-21K-P (Ridnik et al. 2021). The release is only folders of photos, one a class."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+import pyarrow as pa
+
+from oven.schemas.errors import InputError
+from oven.sources.base import Part, Source, batches, problem
+from oven.sources.text_lists import read_list
+from oven.storage import archives, files
+from oven.storage.photo_files import PhotoLayout, files_in
+from oven.storage.tree import MAX_DEPTH, PHOTO_SUFFIX, Tree
+
+_CLASSES_IN_A_PART = 400
+_CLASS = r"n\d{8}(?:\.tar)?"
+_LEFT_OUT = "imagenet21k_small_classes"  # where the recipe parks the classes that it drops
+_NAMES_MEND = (
+    "The release has no class names. Copy the file from timm/data/_info/ in "
+    "https://github.com/huggingface/pytorch-image-models into that folder."
+)
+
+
+class ImageNet21k(Source):
+    track = "entity"
+    splits = ("train", "val")
+    default_held_out = ("val",)
+    photos = PhotoLayout(name=r"/(n\d{8}_[^/]*)$", ignore=_LEFT_OUT)
+    tars = "*21*"
+    extra_keys = ("classes",)
+
+    def parts(self) -> list[Part]:
+        names = Tree(self.settings.path)  # not worth a pass over the archive, which lacks them
+        tables = {
+            "lemmas": names.find("imagenet_synset_to_lemma.txt", mend=_NAMES_MEND),
+            "glosses": names.find("imagenet_synset_to_definition.txt", mend=_NAMES_MEND),
+        }
+        if self.settings.classes:
+            tables["classes"] = self.settings.classes
+        _classes(tables)
+        folders = sorted(_class_folders(self.image_root, 1)) or self._packed_class_folders()
+        return [
+            Part(str(start), tables, folders=tuple(folders[start : start + _CLASSES_IN_A_PART]))
+            for start in range(0, len(folders), _CLASSES_IN_A_PART)
+        ]
+
+    def _packed_class_folders(self) -> list[str]:
+        tree = Tree(self.image_root, self.tars)
+        for archive in (*tree.small_archives(), *tree.large_tars()):
+            folder = pl.col("name").str.extract(rf"^((?:.*/)?{_CLASS})/[^/]+$")
+            found = archives.catalog(archive).select(folder.drop_nulls().unique()).collect()
+            if kept := [f"{archive}/{name}" for name in found["name"] if _LEFT_OUT not in name]:
+                return sorted(kept)
+        raise InputError(
+            f"{self.image_root}: found no class folder such as imagenet21k_train/n01443537. "
+            "Download imagenet21k_resized.tar.gz from https://image-net.org into that folder."
+        )
+
+    def read(self, part: Part) -> Iterator[pa.RecordBatch]:
+        root = (
+            self.image_root
+            if files.is_folder(self.image_root)
+            else files.parent_of(self.image_root)
+        )
+        path = pl.col("path")
+        steps = path.str.split("/")
+        photos = (
+            files_in(part.folders)
+            .to_frame()
+            .select(
+                image=path.str.strip_prefix(f"{root}/"),
+                source_id=steps.list.last(),
+                wnid=steps.list.get(-2).str.head(9),
+                split=pl.when(steps.list.get(-3).str.contains("(^|_)val$"))
+                .then(pl.lit("val"))
+                .otherwise(pl.lit("train")),
+            )
+        )
+        # A number names a photo only within its class.
+        own = pl.col("source_id").str.starts_with(pl.col("wnid"))
+        photos = photos.with_columns(
+            source_id=pl.when(own)
+            .then("source_id")
+            .otherwise(pl.col("wnid") + "/" + pl.col("source_id"))
+        )
+        yield from batches(
+            photos.join(_classes(part.files), on="wnid", how="left"),
+            photo_key="imagenet:" + pl.col("source_id"),
+            problem=problem(
+                not_a_photo=~pl.col("image").str.contains(PHOTO_SUFFIX),
+                unknown_class=pl.col("answer").is_null(),
+                class_not_listed=~pl.col("listed"),
+            ),
+        )
+
+
+def _class_folders(folder: str, depth: int) -> Iterator[str]:
+    """Class folders, and the class tars of the unprocessed release."""
+    for name, is_dir in files.scan(folder) if files.is_folder(folder) else ():
+        if re.fullmatch(_CLASS, name):
+            if is_dir or not files.is_folder(f"{folder}/{name.removesuffix('.tar')}"):
+                yield f"{folder}/{name}"
+        elif is_dir and name != _LEFT_OUT and depth < MAX_DEPTH:
+            yield from _class_folders(f"{folder}/{name}", depth + 1)
+
+
+def _classes(tables: Mapping[str, str]) -> pl.DataFrame:
+    """Joined on the wnid: lists of three different lengths circulate."""
+    line = r"(?<wnid>n\d{8})\t(?<%s>.+)"
+    lemmas = read_list(tables["lemmas"], line % "answer", "n01443537<tab>goldfish")
+    glosses = read_list(tables["glosses"], line % "context", "n01443537<tab>a small fish")
+    listed = pl.lit(True)
+    if "classes" in tables:
+        wnids = read_list(tables["classes"], r"(?<wnid>n\d{8})\b.*", "n01443537")["wnid"]
+        listed = pl.col("wnid").is_in(wnids.drop_nulls().implode())
+    classes = lemmas.select("wnid", "answer").unique("wnid", keep="first")
+    glosses = glosses.select("wnid", "context").unique("wnid", keep="first")
+    return classes.join(glosses, on="wnid", how="left").with_columns(
+        listed=listed, wordnet30_id=pl.col("wnid").str.slice(1) + "-n"
+    )

@@ -1,0 +1,44 @@
+"""Kaggle's "100 Sports Image Classification" (gpiosenka), in its older and newer releases."""
+
+from collections.abc import Iterator
+
+import polars as pl
+import pyarrow as pa
+
+from oven.sources.base import Part, Source, batches, problem
+from oven.sources.text_lists import truncated
+from oven.storage.photo_files import PhotoLayout
+from oven.storage.tables import LINE, read_table
+from oven.storage.tree import PHOTO_SUFFIX
+
+_MEND = "Download https://www.kaggle.com/datasets/gpiosenka/sports-classification"
+
+
+class Sports100(Source):
+    track = "entity"
+    splits = ("train", "val", "test")
+    default_held_out = ("val", "test")
+    photos = PhotoLayout(name=r"([^/]+/[^/]+/[^/]+)$")  # names repeat across classes and splits
+
+    def parts(self) -> list[Part]:
+        return [Part("all", {"table": self.tree().find("sports.csv", mend=_MEND)})]
+
+    def read(self, part: Part) -> Iterator[pa.RecordBatch]:
+        path = part.files["table"]
+        table = read_table(path, ["filepaths", "labels", "data_set"]).with_columns(
+            image=pl.col("filepaths").str.replace_all("\\", "/", literal=True),
+            split=pl.col("data_set").str.to_lowercase().replace("valid", "val"),
+        )
+        if table.is_empty() or table["split"][-1] not in self.splits:
+            raise truncated(path, "its last row has no split")
+        yield from batches(
+            table,
+            source_id=pl.col("image").fill_null("line " + pl.col(LINE).cast(pl.String)),
+            photo_key="sports100:" + pl.col("image"),
+            answer=pl.col("labels"),
+            kind=pl.lit("sport"),
+            problem=problem(
+                malformed=~pl.col("split").fill_null("").is_in(self.splits),
+                not_a_photo=~pl.col("image").str.contains(PHOTO_SUFFIX),  # it lists a shortcut
+            ),
+        )

@@ -1,0 +1,77 @@
+"""SUN397 (Xiao et al. 2010).
+
+It has no single official split, and its ten partitions together miss 12% of the photos. So the
+records are every photo that a partition lists or a class folder holds.
+"""
+
+from collections.abc import Iterator
+
+import polars as pl
+import pyarrow as pa
+
+from oven.schemas.errors import InputError
+from oven.sources.base import Part, Source, batches, problem
+from oven.sources.text_lists import read_list
+from oven.storage import archives, files
+from oven.storage.photo_files import PhotoLayout, files_in
+from oven.storage.tree import Tree
+
+_CLASS = r"/[a-z]/[\w-]+(?:/[\w-]+)?"
+_PHOTO = rf"(?<answer>{_CLASS})/sun_\w+\.jpg"
+_MEND = "The official links are dead; https://github.com/pytorch/vision/issues/9348 lists copies."
+
+
+class Sun397(Source):
+    track = "entity"
+    splits = ("train",)
+    photos = PhotoLayout(name=r"/([^/]+/sun_\w+)\.jpg$")
+    tars = "SUN397*"
+
+    def parts(self) -> list[Part]:
+        tree = self.tree()
+        tables = {"classes": tree.find("ClassName.txt", mend=_MEND)}
+        partitions = Tree(self.settings.path)  # the large tar does not hold them
+        names = [f"{side}_{n:02}.txt" for side in ("Training", "Testing") for n in range(1, 11)]
+        tables |= {name: path for name in names if (path := partitions.find_optional(name))}
+        folders = self._class_folders(_classes(tables["classes"]))
+        if len(tables) == 1 and not folders:
+            raise InputError(f"{tree.root}: found neither SUN397's photos nor Partitions. {_MEND}")
+        return [Part("all", tables, folders=tuple(folders))]
+
+    def _class_folders(self, classes: list[str]) -> list[str]:
+        tree = Tree(self.image_root, self.tars)
+        for top in (self.image_root, *tree.folders()):
+            if any(files.is_folder(top + name) for name in classes[:: len(classes) // 8 + 1]):
+                return [top + name for name in classes if files.is_folder(top + name)]
+        for archive in (*tree.small_archives(), *tree.large_tars()):
+            folder = pl.col("name").str.extract(r"^(.*)/sun_\w+\.jpg$").drop_nulls().unique()
+            if found := archives.catalog(archive).select(folder).collect()["name"].to_list():
+                return sorted(f"{archive}/{name}" for name in found)
+        return []
+
+    def read(self, part: Part) -> Iterator[pa.RecordBatch]:
+        listed = [
+            read_list(path, _PHOTO, "/a/abbey/sun_aaaa.jpg")["line"]
+            for role, path in part.files.items()
+            if role != "classes"
+        ]
+        present = files_in(part.folders).str.extract(rf"^.*({_CLASS}/sun_\w+\.jpg)$").drop_nulls()
+        line = pl.col("line")
+        answer = line.str.extract(f"^{_PHOTO}$")
+        yield from batches(
+            pl.concat([*listed, present.alias("line")]).unique().to_frame(),
+            source_id=line,
+            split=pl.lit("train"),
+            image="SUN397" + line,
+            photo_key="sun:" + line.str.split("/").list.last(),
+            answer=answer,
+            kind=pl.lit("scene"),
+            problem=problem(
+                malformed=answer.is_null(),
+                unknown_class=~answer.is_in(_classes(part.files["classes"])),
+            ),
+        )
+
+
+def _classes(path: str) -> list[str]:
+    return read_list(path, f"(?<name>{_CLASS})", "/a/abbey")["name"].drop_nulls().to_list()

@@ -1,0 +1,38 @@
+"""Parquet files: quick ones for the work folder, and byte-stable ones for the output."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from oven.storage import files
+
+# Ids and paths never repeat, so a dictionary and statistics would only cost time.
+_UNIQUE_COLUMNS = {"data_id", "image_id", "source_id", "image_uri", "group", "perceptual_hash"}
+
+
+def read_frame(path: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    with files.open_read(path) as file:
+        return pl.read_parquet(file, columns=list(columns) if columns else None)
+
+
+def write_frame(path: str, frame: pl.DataFrame) -> None:
+    with files.open_write(path) as file:
+        frame.write_parquet(file, compression="lz4", statistics=False)
+
+
+def write_output(path: str, frames: Iterable[pl.DataFrame], schema: pa.Schema) -> None:
+    """One row group for each frame. The bytes do not depend on how a frame is chunked."""
+    repeating = [name for name in schema.names if name not in _UNIQUE_COLUMNS]
+    with (
+        files.open_write(path) as file,
+        pq.ParquetWriter(
+            file, schema, compression="zstd", use_dictionary=repeating, write_statistics=repeating
+        ) as writer,
+    ):
+        for frame in frames:
+            if frame.height:
+                writer.write_table(
+                    frame.select(schema.names).to_arrow().cast(schema).combine_chunks()
+                )

@@ -1,0 +1,17 @@
+"""Result tables for people and their spreadsheets."""
+
+import polars as pl
+
+from oven.schemas.config import UserPath, resolve_path
+from oven.storage import files
+
+
+def write_tsv(path: UserPath, table: pl.DataFrame) -> None:
+    """One line a row, without quoting, so that `cut` and a spreadsheet read the same cells.
+
+    Tabs and line ends in a cell become spaces. A cell that a spreadsheet would run as a formula,
+    or unquote, gets an apostrophe in front.
+    """
+    text = pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ").str.replace(r'^(\s*[=+@"-])', "'$1")
+    with files.open_write(resolve_path(path)) as file:
+        table.with_columns(text).write_csv(file, separator="\t", quote_style="never")
