@@ -1,0 +1,49 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from oven.pipeline import build
+from oven.pipeline.trying_out import write_demo_inputs
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["OVEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_config(tmp_path_factory):
+    return write_demo_inputs(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="session")
+def demo_build(demo_config, tmp_path_factory):
+    return build(demo_config, tmp_path_factory.mktemp("demo") / "out", workers=1)
+
+
+@pytest.fixture
+def inputs(demo_config, tmp_path):
+    """A copy of the demo's inputs that a test may change."""
+    return Path(shutil.copytree(demo_config.parent, tmp_path / "inputs"))

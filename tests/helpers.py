@@ -1,0 +1,68 @@
+import hashlib
+import io
+import json
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import polars as pl
+
+from oven.cli.main import main
+from oven.pipeline.stages.read import tidy
+from oven.schemas.config import SourceSettings
+from oven.sources import create_source
+
+
+def oven(*args):
+    return main([str(arg) for arg in args])
+
+
+def adapter(name, path, **settings):
+    values = {k: str(v) if isinstance(v, Path) else v for k, v in settings.items()}
+    return create_source(name, SourceSettings(path=str(path), **values))
+
+
+def records(name, path, **settings):
+    source = adapter(name, path, **settings)
+    table = pl.concat(pl.DataFrame(b) for part in source.parts() for b in source.read(part))
+    return tidy(table, source.track == "query").sort("source_id", "slot")
+
+
+def write_config(folder, sources, top="", name="test.toml"):
+    """A config beside a copy of the demo's inputs."""
+    tables = "".join(f'\n[sources.{source}]\npath = "{source}"\n' for source in sources)
+    (folder / name).write_text(f'kb = "entities.csv"\n{top}\n[linking]\n{tables}')
+    return folder / name
+
+
+def checksums(folder):
+    paths = (p for p in Path(folder).rglob("*") if p.is_file() and p.name != "run.json")
+    return {str(p.relative_to(folder)): hashlib.sha256(p.read_bytes()).hexdigest() for p in paths}
+
+
+def edit_json(path, change):
+    value = json.loads(path.read_text())
+    change(value)
+    path.write_text(json.dumps(value))
+
+
+def pack(archive, root, *names):
+    """Move files and folders under `root` into an archive."""
+    paths = [p for name in names for p in (root / name, *(root / name).rglob("*")) if p.is_file()]
+    write_archive(archive, {p.relative_to(root).as_posix(): p.read_bytes() for p in paths})
+    for name in names:
+        shutil.rmtree(root / name) if (root / name).is_dir() else (root / name).unlink()
+
+
+def write_archive(archive, members):
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+            for name, data in members.items():
+                file.writestr(name, data)
+        return
+    with tarfile.open(archive, "w" if archive.suffix == ".tar" else "w:gz") as file:
+        for name, data in members.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            file.addfile(info, io.BytesIO(data))

@@ -1,0 +1,46 @@
+import ast
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from conftest import ROOT
+
+BASE = {"schemas", "storage"}
+MAY_IMPORT = {
+    "schemas": set(),
+    "storage": {"schemas"},
+    "sources": BASE,
+    "linking": BASE,
+    "dataset": BASE,
+    "pipeline": BASE | {"sources", "linking", "dataset"},
+    "evaluation": BASE | {"linking", "dataset"},
+    "review": BASE | {"linking", "dataset"},
+}
+MAY_IMPORT["cli"] = set(MAY_IMPORT)
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+FOLDERS = sorted(PROJECT["tool"]["setuptools"]["package-dir"].values())
+
+
+def imports(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_folder_imports_only_those_below_it(folder):
+    names = set(imports(folder))
+    ours = {name.split(".")[1] for name in names if name.startswith("oven.")}
+    assert ours - {folder} <= MAY_IMPORT[folder]
+    assert any(name.startswith("apache_beam") for name in names) == (folder == "pipeline")
+    assert (ROOT / folder / "py.typed").exists()
+
+
+def test_only_running_a_pipeline_imports_beam():
+    code = "import sys, oven.pipeline, oven.cli.commands; sys.exit('apache_beam' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

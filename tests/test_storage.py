@@ -1,0 +1,108 @@
+import json
+import os
+from unittest import mock
+
+import fsspec
+import pytest
+from helpers import records, write_archive
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oven.schemas.errors import InputError
+from oven.storage import archives, files, json_spans
+from oven.storage.inputs import read_bytes
+from oven.storage.tree import Tree
+
+TRICKY = st.text('[]{}",\\:é a', max_size=8)
+VALUES = st.recursive(
+    st.none() | st.integers(-9, 9) | TRICKY,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TRICKY, inner, max_size=3),
+    max_leaves=12,
+)
+
+
+@given(
+    st.lists(VALUES) | st.dictionaries(TRICKY, VALUES | st.lists(VALUES), max_size=4),
+    st.integers(1, 40),
+    st.sampled_from([None, 1]),
+    st.data(),
+)
+def test_json_read_in_spans_equals_json_read_whole(tmp_path, value, span_bytes, indent, data):
+    path = tmp_path / "a.json"
+    text = json.dumps(value, indent=indent, ensure_ascii=False).encode()
+    path.write_bytes(text)
+    with mock.patch.object(json_spans, "SPAN_BYTES", span_bytes):
+        found = json_spans.outline(str(path))
+        lists = {
+            key: [json.loads(bytes(i)) for s in json_spans.read_items(str(path), spans) for i in s]
+            for key, spans in found.lists.items()
+        }
+        assert found.header | lists == (value if isinstance(value, dict) else {"": value})
+        path.write_bytes(text[: data.draw(st.integers(0, len(text) - 1))])
+        with pytest.raises(InputError, match="truncated"):
+            json_spans.outline(str(path))
+
+
+@pytest.mark.parametrize("text", ["<html>Not found</html>", "[" * 10_000, '{"a": [1}]'])
+def test_text_that_is_not_json_is_refused(tmp_path, text):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(InputError, match=r"a\.json"):
+        json_spans.outline(str(tmp_path / "a.json"))
+
+
+def put(root, contents):
+    for name, text in contents.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+def test_the_shallowest_match_wins(tmp_path):
+    put(tmp_path, {"a/x.txt": "new", "a/older/x.txt": "old", "__MACOSX/x.txt": "litter"})
+    assert Tree(str(tmp_path)).find("x.txt", mend="") == f"{tmp_path}/a/x.txt"
+
+
+def test_a_tie_is_an_error_only_between_files_that_differ(tmp_path):
+    put(tmp_path, {"a/x.txt": "1", "b/x.txt": "1", "a/y.txt": "1", "b/y.txt": "2"})
+    assert Tree(str(tmp_path)).find("x.txt", mend="") == f"{tmp_path}/a/x.txt"
+    with pytest.raises(InputError, match=r"a/y\.txt and .*b/y\.txt differ"):
+        Tree(str(tmp_path)).find("y.txt", mend="")
+
+
+def test_folders_of_photos_are_not_walked_but_are_looked_in(tmp_path):
+    put(tmp_path, {f"jpg/{n}.jpg": "" for n in range(40)} | {"jpg/x.txt": "", "jpg/a/y.txt": ""})
+    assert Tree(str(tmp_path)).find_optional("x.txt") == f"{tmp_path}/jpg/x.txt"
+    assert Tree(str(tmp_path)).find_optional("y.txt") is None
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar", "a.tar.gz", "a.tgz"])
+def test_archives_are_read_in_place_and_a_cut_one_is_refused(tmp_path, name):
+    archive = tmp_path / name
+    write_archive(archive, {"d/x.txt": b"hello", "d/1.jpg": os.urandom(30_000), "../e.txt": b""})
+    assert read_bytes(Tree(str(tmp_path)).find("x.txt", mend="")) == b"hello"
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    whole = archive.read_bytes()
+    for size in (0, 1024, 1100, 20_000):
+        archive.write_bytes(whole[:size])
+        with pytest.raises(InputError, match="truncated or damaged"):
+            archives.catalog(str(archive))
+
+
+def test_a_stamp_sees_a_change_that_keeps_size_and_time(tmp_path):
+    path = tmp_path / "a"
+    path.write_text("1")
+    before, status = files.stamp(str(path)), path.stat()
+    path.write_text("2")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert files.stamp(str(path)) != before
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    with pytest.raises(ZeroDivisionError), files.open_write(f"{tmp_path}/a") as file:
+        file.write(b"%d" % (1 // 0))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_source_may_lie_at_a_url(demo_config):
+    local = demo_config.parent / "okvqa"
+    fsspec.filesystem("memory").put(str(local), "memory://inputs/okvqa", recursive=True)
+    assert records("okvqa", "memory://inputs/okvqa").equals(records("okvqa", local))
