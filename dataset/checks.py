@@ -26,6 +26,7 @@ from oven.schemas.records import MAX_SLOTS
 from oven.schemas.text import giveaways, holds_any
 from oven.storage import files
 from oven.storage.inputs import sha256
+from oven.storage.parquet import read_row_groups
 
 CHECKS = {
     "files": "The files are those that the manifest lists",
@@ -61,16 +62,17 @@ def verify(path: UserPath) -> Verification:
     build = open_build(path)
     faults = list(file_faults(build))
     try:
-        shards = [_read_shard(build, name, faults) for name in build.shards()]
-        rows = pl.concat(shards or [_narrow(build.rows())])
-        photos = _read_photos(build, faults)
+        with ThreadPoolExecutor(2) as pool:
+            reading_photos = pool.submit(_read_photos, build, faults)
+            shards = list(pool.map(lambda name: _read_shard(build, name, faults), build.shards()))
+        rows, photos = pl.concat(shards or [_narrow(build.rows())]), reading_photos.result()
         faults += _entity_faults(rows)
         faults += _photo_faults(rows, photos)
         faults += _account_faults(build, rows)
-    except (OSError, pl.exceptions.PolarsError) as error:
+    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         unreadable = Fault("files", f"a file cannot be read: {str(error).splitlines()[0]}")
         return Verification([*faults, unreadable], complete=False)
-    return Verification(faults)
+    return Verification(sorted(faults))
 
 
 def file_faults(build: Build) -> Iterator[Fault]:
@@ -146,22 +148,36 @@ def _narrow(shard: pl.DataFrame) -> pl.DataFrame:
 
 def _read_photos(build: Build, faults: list[Fault]) -> pl.DataFrame:
     """Each photo's group, worked out again from its keys rather than trusted."""
-    photos = build.read(output.PHOTOS, ["image_id", "keys", "held_out", "label_entity_id"])
-    keys = photos.select("image_id", key="keys").with_row_index().explode("key")
-    smallest = photos["keys"].list.min().fill_null("")
-    wrong = photos["image_id"] != format_ids(IMAGE_ID_PREFIX, hash_texts(smallest))
-    faults += _report(
-        "secrecy", photos["image_id"].filter(wrong), "image_ids that are not their smallest key's"
+    columns = ["image_id", "keys", "held_out", "label_entity_id"]
+    parts = read_row_groups(f"{build.path}/{output.PHOTOS}", columns)
+    photos, keys = map(pl.concat, zip(*map(_narrow_photos, parts), strict=True))
+    misnamed = photos.drop_nulls("misnamed")["misnamed"]
+    faults += _report("secrecy", misnamed, "image_ids that are not their smallest key's")
+    shared = keys.filter(repeated(keys["key"].to_numpy()))
+    faults += _report("sides", shared["image"], "photos that share a key", IMAGE_ID_PREFIX)
+    photos = photos.sort("image")
+    ends = shared.select("image", first=pl.col("image").min().over("key"))
+    left, right = (photos["image"].search_sorted(end).to_numpy() for end in ends)
+    return photos.drop("misnamed").with_columns(
+        group=smallest_connected(photos.height, left, right)
     )
-    shared = keys.filter(repeated(keys["key"].hash().to_numpy()))
-    faults += _report("sides", shared["key"], "identity keys under two image_ids")
-    first = shared.select(pl.col("index").min().over("key")).to_series()
-    return photos.select(
+
+
+def _narrow_photos(photos: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The photos and their keys, as numbers."""
+    photos = photos.with_columns(image=parse_ids(photos["image_id"]))
+    keys = photos["keys"]
+    smallest = keys.list.first().fill_null("")
+    several = (keys.list.len() > 1).arg_true()
+    smallest = smallest.scatter(several, [min(own) for own in keys[several].to_list()])
+    expected = format_ids(IMAGE_ID_PREFIX, hash_texts(smallest))
+    narrow = photos.select(
+        "image",
         "held_out",
-        image=parse_ids(photos["image_id"]),
         label=pl.col("label_entity_id").cast(pl.Categorical),
-        group=smallest_connected(photos.height, shared["index"].to_numpy(), first.to_numpy()),
+        misnamed=pl.when(pl.col("image_id") != expected).then("image_id"),
     )
+    return narrow, photos.explode("keys").select("image", key=pl.col("keys").hash())
 
 
 def _entity_faults(rows: pl.DataFrame) -> Iterator[Fault]:

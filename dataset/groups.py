@@ -25,8 +25,9 @@ def smallest_connected(count: int, left: NDArray[Any], right: NDArray[Any]) -> N
 
 def join_keys(pairs: pl.DataFrame) -> pl.DataFrame:
     """Each `key` of the pairs, with the `smallest` key that names the same photo."""
-    keys = pl.concat([pairs["key"], pairs["same_as"]]).unique().sort()
-    left, right = (keys.search_sorted(pairs[end]).to_numpy() for end in ("key", "same_as"))
+    ends = pl.concat([pairs["key"], pairs["same_as"]])
+    keys = ends.unique().sort()
+    left, right = (ends.rank("dense").to_numpy() - 1).reshape(2, -1)
     smallest = keys.gather(smallest_connected(len(keys), left, right))
     return pl.DataFrame({"key": keys, "smallest": smallest})
 

@@ -49,7 +49,7 @@ class Gldv2(Source):
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
         text = read_bytes(part.files["rows"], *part.spans["rows"][0]).decode(errors="replace")
-        cells = split_lines(text.replace('"', "")).str.split(",")
+        cells = split_lines(text.replace('"', "").encode()).str.split(",")
         first, last = cells.list.first().str.strip_chars(), cells.list.last().str.strip_chars()
         if part.name.startswith("clean"):
             rows = pl.DataFrame({"id": last.str.split(" "), "landmark": first}).explode("id")

@@ -6,16 +6,16 @@ from oven.schemas.errors import InputError
 from oven.storage.inputs import read_text
 
 
-def split_lines(text: str) -> pl.Series:
+def split_lines(data: bytes) -> pl.Series:
     """The lines that are not blank, trimmed."""
-    lines = pl.Series("line", [text]).str.split("\n").explode().str.strip_chars()
+    lines = pl.read_lines(data, name="line")["line"].str.strip_chars()
     return lines.filter(lines != "")
 
 
 def read_list(path: str, pattern: str, example: str) -> pl.DataFrame:
     """Each `line`, with the pattern's named groups, which are null where it does not match."""
     text = read_text(path)
-    lines = split_lines(text).to_frame()
+    lines = split_lines(text.encode()).to_frame()
     groups = lines["line"].str.extract_groups(f"^(?:{pattern})$").struct.unnest()
     matches = groups.to_series().is_not_null()
     if not matches.any():

@@ -1,6 +1,6 @@
 """Parquet files: quick ones for the work folder, and byte-stable ones for the output."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 import pyarrow as pa
@@ -15,6 +15,13 @@ _UNIQUE_COLUMNS = {"data_id", "image_id", "source_id", "image_uri", "group", "pe
 def read_frame(path: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
     with files.open_read(path) as file:
         return pl.read_parquet(file, columns=list(columns) if columns else None)
+
+
+def read_row_groups(path: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    with files.open_read(path) as file:
+        reader = pq.ParquetFile(file)
+        for group in range(reader.num_row_groups):
+            yield pl.DataFrame(reader.read_row_group(group, list(columns)))
 
 
 def write_frame(path: str, frame: pl.DataFrame) -> None:

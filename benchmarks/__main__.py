@@ -1,0 +1,27 @@
+"""`make bench`: our speed beside what a user would pick instead, as ratios from one run."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+SUITES = ("search", "build")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("--titles", type=int, default=1_000_000, help="titles to search")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="records to build")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="real data")
+    args = parser.parse_args()
+    for suite in args.suites or SUITES:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["OVEN_CACHE"] = f"{folder}/cache"
+            importlib.import_module(f"benchmarks.{suite}").run(args, Path(folder))
+            print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

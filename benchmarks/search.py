@@ -1,0 +1,94 @@
+"""Top 10 by BM25 on one thread, from query text to document numbers.
+
+Every engine gets the same tokens, and indexes only the titles.
+"""
+
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import bm25s
+import numpy as np
+import polars as pl
+import rank_bm25
+import tantivy
+
+from benchmarks import corpus
+from benchmarks.measure import timed
+from oven.cli.printing import print_table
+from oven.linking.bm25 import Bm25Index, write_index
+from oven.schemas.text import normalize
+
+Search = Callable[[list[str]], object]
+TOP = 10
+
+
+def ours(titles: list[str], folder: Path) -> Search:
+    write_index(str(folder), pl.Series(titles))
+    index = Bm25Index(str(folder))
+    return lambda queries: [index.top(normalize(query).split(), TOP) for query in queries]
+
+
+def with_tantivy(titles: list[str], folder: Path) -> Search:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("title", tokenizer_name="whitespace", index_option="freq")
+    index = tantivy.Index(builder.build())
+    writer = index.writer(1_500_000_000, 1)  # one segment, which searches fastest
+    for title in titles:
+        writer.add_document(tantivy.Document(title=title))
+    writer.commit()
+    writer.wait_merging_threads()
+    index.reload()
+    searcher = index.searcher()
+    # Without a count of all matches, tantivy may skip blocks.
+    return lambda queries: [
+        searcher.search(index.parse_query(normalize(query), ["title"]), TOP, count=False).hits
+        for query in queries
+    ]
+
+
+def with_bm25s(titles: list[str], folder: Path) -> Search:
+    engine = bm25s.BM25(method="robertson", backend="numba")
+    engine.index([title.split() for title in titles], show_progress=False)
+
+    def search(queries: list[str]) -> object:
+        tokens = ([t for t in normalize(q).split() if t in engine.vocab_dict] for q in queries)
+        return engine.retrieve([t for t in tokens if t], k=TOP, n_threads=1, show_progress=False)
+
+    return search
+
+
+def with_rank_bm25(titles: list[str], folder: Path) -> Search:
+    engine = rank_bm25.BM25Okapi([title.split() for title in titles])
+    return lambda queries: [
+        np.argpartition(-engine.get_scores(normalize(query).split()), TOP)[:TOP]
+        for query in queries
+    ]
+
+
+def run(args: Namespace, folder: Path) -> None:
+    titles = [normalize(title) for title in corpus.titles(args.data, args.titles)]
+    queries = corpus.queries(args.data, 5000)
+    ours(titles[:100], folder)(queries[:1])  # compiles, once for each install
+    engines = {
+        "oven": (ours, len(queries)),
+        "tantivy": (with_tantivy, len(queries)),
+        "bm25s": (with_bm25s, 1000),
+        "rank-bm25": (with_rank_bm25, 5),
+    }
+    measured = {}
+    for name, (make, count) in engines.items():
+        search, indexing = timed(lambda make=make: make(titles, folder))
+        search(queries[:2])
+        seconds = min(timed(lambda s=search, n=count: s(queries[:n]))[1] for _ in range(3))
+        measured[name] = (count / seconds, indexing)
+        del search
+    rate, indexing = measured["oven"]
+    print(f"Search: {len(titles):,} titles, {'real' if args.data.is_dir() else 'drawn'} queries")
+    print_table(
+        ["Engine", "Queries/s", "Ours is", "Indexing", "Ours is"],
+        [
+            (name, f"{r:,.1f}", f"{rate / r:,.1f}x", f"{i:.1f} s", f"{i / indexing:.1f}x")
+            for name, (r, i) in measured.items()
+        ],
+    )
