@@ -158,8 +158,10 @@ def _read_photos(build: Build, faults: list[Fault]) -> pl.DataFrame:
     photos = photos.sort("image")
     ends = shared.select("image", first=pl.col("image").min().over("key"))
     left, right = (photos["image"].search_sorted(end).to_numpy() for end in ends)
-    return photos.drop("misnamed").with_columns(
-        group=smallest_connected(photos.height, left, right)
+    return (
+        pl.DataFrame(photos)
+        .drop("misnamed")
+        .with_columns(group=smallest_connected(photos.height, left, right))
     )
 
 
