@@ -53,20 +53,20 @@ class Encoder:
 
     def __init__(self, files: EncoderFiles) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         try:
-            self._tokenizer = Tokenizer.from_file(files.tokenizer)
+            tokenizer = Tokenizer.from_file(files.tokenizer)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(
                 files.model, options, ["CPUExecutionProvider"]
             )
         except Exception as error:  # both libraries raise plain exceptions
             raise InputError(f"{files.model} cannot be loaded ({error}). {_MEND}") from None
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
         self._inputs = [given.name for given in self._session.get_inputs()]
         self.encode = functools.lru_cache(_CACHED_TEXTS)(self._encode)
 
