@@ -6,12 +6,14 @@ import os
 import tempfile
 from pathlib import Path
 
-SUITES = ("search", "build")
+SUITES = ("search", "build", "link_speed")
+SLOW_SUITES = ("link_quality", "bi_encoder")  # run only when named
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES + SLOW_SUITES))
+    parser.add_argument("--encoder", help="one more encoder for link_quality to compare")
     parser.add_argument("--titles", type=int, default=1_000_000, help="titles to search")
     parser.add_argument("--rows", type=int, default=2_000_000, help="records to build")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="real data")

@@ -29,7 +29,7 @@ def write_inputs(args: Namespace, folder: Path) -> Path:
     ).write_parquet(folder / "entities.parquet")
     build_kb(folder / "entities.parquet", folder / "kb")
     names = iter(titles.filter(titles.str.contains(r"^\w+( \w+)+$")))
-    config = 'kb = "kb"\nimages = "skip"\n'
+    config = 'kb = "kb"\nimages = "skip"\n[linking]\nencoder = "none"\n'
     for source, (share, photos_each) in MIX.items():
         count = max(1, int(args.rows * share / photos_each))
         labels = [Label(next(names), "What is this?") for _ in range(count)]

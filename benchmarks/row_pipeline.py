@@ -84,7 +84,7 @@ def vqa(split, folder):
 
 @functools.cache
 def linker(kb):
-    return Linker(KnowledgeBase(kb), LinkingSettings())
+    return Linker(KnowledgeBase(kb), LinkingSettings(encoder="none"))
 
 
 def link(keys, kb):

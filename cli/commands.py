@@ -5,8 +5,10 @@ import shlex
 import shutil
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
 
-from oven.cli.printing import print_summary, print_table
+from oven.cli.printing import print_summary, print_table, print_unmatched
 
 
 def demo(args: Namespace) -> None:
@@ -64,3 +66,35 @@ def kb_search(args: Namespace) -> None:
     else:
         shown = hits if args.queries else hits.drop("query")
         print_table(shown.columns, shown.rows())
+
+
+def kb_train(args: Namespace) -> None:
+    from oven.linking.training import train_encoder
+
+    options = _given(args, ("base", "steps", "type_weight", "seed"))
+    info = train_encoder(args.kb, args.out, progress=True, **options)
+    print(f"Trained on {info.entities:,} entities. Use it with `--encoder {args.out}`.")
+
+
+def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """The options that were typed, so that the others keep the library's defaults."""
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def link(args: Namespace) -> None:
+    from oven import linking
+    from oven.schemas.config import LinkingSettings, validated, worker_count
+    from oven.storage.tsv import write_tsv
+
+    settings = validated(LinkingSettings, _given(args, LinkingSettings.model_fields), "the options")
+    links, explanations, unmatched = linking.link(
+        args.table, args.kb, settings, explained=args.explain, workers=worker_count(args.workers)
+    )
+    if args.out:
+        write_tsv(args.out, links)
+    if args.explain:
+        print("\n\n".join(explanations))
+    elif not args.out and links.height:
+        print_table(links.columns, links.fill_null("").rows())
+    print_unmatched(unmatched)
+    print(f"Linked {links['entity_id'].count():,} of {links.height:,} rows.", file=sys.stderr)

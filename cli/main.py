@@ -39,7 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
     verify = add(commands, "verify", "verify", "check a build's files and promises")
     verify.add_argument("build", metavar="DIR")
 
-    kb = add(commands, "kb", "", "build or search a knowledge base")
+    kb = add(commands, "kb", "", "build, search or train on a knowledge base")
     kb_commands = kb.add_subparsers(metavar="COMMAND", required=True)
     kb_build = add(kb_commands, "build", "kb_build", "build one from tables or Wiki6M files")
     kb_build.add_argument("inputs", nargs="+", metavar="INPUT")
@@ -51,6 +51,29 @@ def make_parser() -> argparse.ArgumentParser:
     asked.add_argument("--queries", metavar="FILE", help="one query a line")
     search.add_argument("--out", metavar="FILE.tsv", help="default: print")
     search.add_argument("--top", type=int, default=10, metavar="K", help="default: 10")
+    train = add(kb_commands, "train", "kb_train", "fine-tune an encoder (needs the train extra)")
+    train.add_argument("--kb", required=True, help=_KB_HELP)
+    train.add_argument("--out", required=True, metavar="DIR")
+    train.add_argument("--base", metavar="MODEL", help="a BERT sentence encoder: name or folder")
+    train.add_argument("--steps", type=int, metavar="N")
+    train.add_argument("--type-weight", type=float, metavar="W", help="of the loss's type term")
+    train.add_argument("--seed", type=int, metavar="N")
+
+    link = add(commands, "link", "link", "link a table of labels or answers to entities")
+    link.add_argument("table", metavar="FILE", help="with id, text, and context, question or kind")
+    link.add_argument("--kb", required=True, help=_KB_HELP)
+    link.add_argument("--out", metavar="FILE.tsv", help="default: print")
+    link.add_argument("--explain", action="store_true", help="print how each candidate scored")
+    link.add_argument("--workers", type=int, metavar="N", help="default: the cores, up to 8")
+    settings = link.add_argument_group("settings, as under [linking] in a config")
+    settings.add_argument("--encoder", metavar="MODEL", help="a model name, a folder, or none")
+    settings.add_argument("--min-confidence", type=float, metavar="P")
+    for table in ("overrides", "synonyms", "conceptnet", "blocklist"):
+        settings.add_argument(f"--{table}", metavar="FILE")
+    settings.add_argument("--allow-broader", action="store_const", const=True)
+    settings.add_argument(
+        "--no-default-blocklist", dest="default_blocklist", action="store_const", const=False
+    )
     return parser
 
 

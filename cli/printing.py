@@ -1,5 +1,6 @@
 """Plain tables, which read the same on a terminal and in a log."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -43,3 +44,9 @@ def print_summary(build: "Build") -> None:
     ]
     print_table(["Source", "Read", "Written", "Rejected", "Commonest reasons"], sources)
     print(f"\n{sum(split.rows for split in manifest.splits.values()):,} rows in {build.path}")
+    print_unmatched(manifest.unmatched_overrides)
+
+
+def print_unmatched(overrides: Sequence[str]) -> None:
+    for override in overrides:
+        print(f"oven: this override matches nothing: {_cell(override)}", file=sys.stderr)

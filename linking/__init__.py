@@ -2,6 +2,21 @@
 
 from oven.linking.kb import Entity, Hit, KnowledgeBase
 from oven.linking.kb_build import build_kb, open_kb
+from oven.linking.linker import Linker
+from oven.linking.linking_tables import link
 from oven.linking.searching import search
+from oven.schemas.config import LinkingSettings
+from oven.schemas.records import Mention
 
-__all__ = ["Entity", "Hit", "KnowledgeBase", "build_kb", "open_kb", "search"]
+__all__ = [
+    "Entity",
+    "Hit",
+    "KnowledgeBase",
+    "Linker",
+    "LinkingSettings",
+    "Mention",
+    "build_kb",
+    "link",
+    "open_kb",
+    "search",
+]

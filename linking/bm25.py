@@ -65,6 +65,17 @@ class Bm25Index:
         self._arrays = tuple(map_array(folder, f"bm25_{name}") for name in _ARRAYS)
         self._documents = len(self._arrays[_ARRAYS.index("order")])
 
+    def idf(self, tokens: Sequence[str]) -> NDArray[np.float64]:
+        """Each token's inverse document frequency, or 0 if no document has it."""
+        vocabulary, idf = self._arrays[:2]
+        hashes = np.array([hash_text(token) for token in tokens], np.uint64)
+        places = vocabulary.searchsorted(hashes)
+        known = places < len(vocabulary)
+        known[known] = vocabulary[places[known]] == hashes[known]
+        values = np.zeros(len(hashes))
+        values[known] = idf[places[known]] / _SCALE
+        return values
+
     def top(self, tokens: Sequence[str], k: int) -> tuple[list[int], list[float]]:
         """The best `k` documents among those that hold a token, and their scores."""
         query = np.array([hash_text(token) for token in tokens], np.uint64)

@@ -1,9 +1,11 @@
 """A built knowledge base."""
 
+import bisect
+import functools
 import os
 from typing import Literal, NamedTuple
 
-import numpy as np
+import polars as pl
 import pyarrow as pa
 import pydantic
 
@@ -100,9 +102,16 @@ class KnowledgeBase:
     def entity(self, number: int) -> Entity:
         return Entity(*(column[number].as_py() for column in self.columns.values()))
 
+    def popularity(self, number: int) -> float:
+        return float(self.columns["popularity"][number].as_py() or 0)
+
+    @functools.cached_property
+    def highest_popularity(self) -> float:
+        return float(pl.Series(self.columns["popularity"]).fill_null(0).to_numpy().max())
+
     def number_of(self, qid: int) -> int | None:
-        number = int(self.qids.searchsorted(np.uint32(qid)))
-        return number if number < len(self) and self.qids[number] == qid else None
+        number = bisect.bisect_left(self._qid_of, qid)
+        return number if number < len(self._qid_of) and self._qid_of[number] == qid else None
 
     def search(self, text: str, top: int = 10) -> list[Hit]:
         """The best titles by BM25. Among equal scores, the lower QID comes first."""

@@ -1,97 +1,257 @@
-"""Maps a label or an answer to an entity, or abstains."""
+"""Maps a label or an answer to an entity, or abstains. Cheap steps come first."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+import gc
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from oven.linking.answers import non_entity_reason
-from oven.linking.english import english
+from oven.linking import features
+from oven.linking.answers import KNOWLEDGE_CUES, read_answer
+from oven.linking.blocklist import Blocklist, read_blocklist
+from oven.linking.candidates import Finder
+from oven.linking.encoder import Encoder, find_encoder
+from oven.linking.expansion import ConceptNet, Term, lead_terms, lookup_key, read_synonyms
 from oven.linking.kb import KnowledgeBase
-from oven.linking.names import NameKind
+from oven.linking.labels import read_label
+from oven.linking.links import Link, RunnerUp
+from oven.linking.names import IDENTIFIERS, NameKind
+from oven.linking.ranking import Ranking, Scored, Weights, default_weights, rank
+from oven.linking.reading import Reading, context_of
+from oven.linking.senses import with_sense
 from oven.schemas.config import LinkingSettings
 from oven.schemas.reasons import Reason
-from oven.schemas.records import Mention
-from oven.schemas.text import normalize, without_article
+from oven.schemas.records import MAX_TEXT_LENGTH, Mention
+from oven.schemas.text import normalize
+from oven.storage.inputs import input_checksum
 
-_NAME_SCORES = {
-    NameKind.TITLE: 1.0,
-    NameKind.REDIRECT: 0.9,
-    NameKind.QUALIFIED_TITLE: 0.8,
-    NameKind.ALIAS: 0.8,
-}
-_LEMMA_DISCOUNT = 0.9
+# Outside these confidences the encoder seldom changes the outcome, so it is not asked.
+_OPEN_TO_THE_ENCODER = {"gloss": (0.02, 0.995), "label": (0.15, 0.97)}
+# Names and answers are too many for that. It is asked only to settle a close race.
+_OPEN_RACE, _CLOSE_SHARE = (0.4, 0.75), 0.75
+_CANDIDATES_TO_ENCODE, _MIN_SHARE_TO_ENCODE = 4, 0.03
+_GOOD_MATCH = {"gloss": 0.99, "label": 0.97, "name": 0.9, "answer": 0.95, "named_answer": 0.9}
 _RUNNERS_UP = 3
+_CONCEPTNET_TRUST = 0.9  # its synonyms are of words, whatever their sense
 
 
-class RunnerUp(NamedTuple):
-    entity_id: str
-    entity_text: str
-    confidence: float
-
-
-class Link(NamedTuple):
-    entity_id: str | None = None
-    entity_text: str | None = None
-    confidence: float = 0.0
-    method: str | None = None
-    reason: str | None = None
-    runners_up: tuple[RunnerUp, ...] = ()
+class Outcome(NamedTuple):
+    link: Link
+    reading: Reading | None = None
+    ranking: Ranking | None = None
 
 
 class Linker:
-    def __init__(self, kb: KnowledgeBase, settings: LinkingSettings) -> None:
-        self._kb = kb
+    """A link depends on the mention, the knowledge base and the settings, and on nothing else."""
+
+    def __init__(
+        self, kb: KnowledgeBase, settings: LinkingSettings, weights: Weights | None = None
+    ) -> None:
+        self.kb = kb
+        self.finder = Finder(kb)
+        self.weights = weights or default_weights()
+        self.encoder = (
+            None if settings.encoder == "none" else Encoder(find_encoder(settings.encoder))
+        )
         self._settings = settings
+        self._synonyms = read_synonyms(settings.synonyms) if settings.synonyms else {}
+        self._conceptnet = ConceptNet(settings.conceptnet) if settings.conceptnet else None
+        own = read_blocklist(settings.blocklist) if settings.blocklist else frozenset()
+        self._blocklist = Blocklist(settings.default_blocklist, own)
 
     def link(self, mentions: Sequence[Mention]) -> list[Link]:
-        return [self._link(mention) for mention in mentions]
+        return [outcome.link for outcome in self.outcomes(mentions)]
 
-    def _link(self, mention: Mention) -> Link:
-        if mention.question and (reason := non_entity_reason(mention.text, mention.question)):
-            return Link(reason=reason.value)
-        best: dict[int, tuple[float, str]] = {}
-        for number, score, method in list(self._by_name(mention)) or self._by_search(mention):
-            best[number] = max(best.get(number, (0.0, "")), (score, method))
-        if not best:
-            return Link(reason=Reason.NO_MATCH.value)
-        # Namesakes share the confidence, in favour of the better name and the better known.
-        entities = {number: self._kb.entity(number) for number in sorted(best)}
-        odds = {n: best[n][0] ** 8 * (1 + (e.popularity or 0)) for n, e in entities.items()}
-        ranked = sorted(odds, key=lambda number: -odds[number])
-        total = sum(odds.values())
+    def outcomes(self, mentions: Sequence[Mention]) -> Iterator[Outcome]:
+        # Linking makes no cycles, and collecting would walk the large caches again and again.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield from map(self.outcome, mentions)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def outcome(self, mention: Mention) -> Outcome:
+        """The link, with the reading and the ranking behind it."""
+        if max(map(len, mention)) > MAX_TEXT_LENGTH:
+            return _refusal(Reason.TOO_LONG)
+        if self._blocklist.blocks(mention):
+            return _refusal(Reason.BLOCKED)
+        if link := self._by_identifier(mention):
+            return Outcome(link)
+        reading = self.read(mention)
+        if isinstance(reading, Reason):
+            return _refusal(reading)
+        outcome = self._decide(reading, self.rank(reading))
+        if not outcome.link.entity_id:
+            outcome = self._expand(mention, outcome) or self._broaden(mention, outcome) or outcome
+        if (title := outcome.link.entity_text) and self._blocklist.blocks(
+            Mention(title, "landmark")
+        ):
+            return _refusal(Reason.BLOCKED)
+        return outcome
+
+    def read(self, mention: Mention) -> Reading | Reason:
+        if not normalize(mention.text):
+            return Reason.NO_ANSWER
+        read = read_answer if mention.question else read_label
+        reading = read(mention, self.finder.is_name)
+        return reading if isinstance(reading, Reason) else with_sense(reading)
+
+    def _by_identifier(self, mention: Mention) -> Link | None:
+        for identifier in IDENTIFIERS:
+            value = getattr(mention, identifier)
+            numbers = self.kb.names.find_identifier(identifier, value) if value else []
+            if len(numbers) == 1:  # a homonym in two kingdoms is left to the names and types
+                entity = self.kb.entity(numbers[0])
+                return Link(entity.entity_id, entity.title, 1.0, identifier)
+        return None
+
+    def rank(self, reading: Reading, use_encoder: bool = True) -> Ranking:
+        found = self.finder.by_name(reading)
+        described = {c: features.describe(c, reading) for c in found.values()}
+        ranking = rank(list(described.items()), reading, self.weights, "words")
+        if ranking.confidence < _GOOD_MATCH[reading.regime]:
+            more = self.finder.more(reading, found)
+            if more != found:
+                pairs = [
+                    (c, described.get(c) or features.describe(c, reading)) for c in more.values()
+                ]
+                ranking = rank(pairs, reading, self.weights, "words")
+        if self.encoder and use_encoder and _needs_encoder(reading, ranking):
+            pairs = [
+                (candidate, known | features.meaning(candidate, reading, self.encoder))
+                for candidate, known, *_ in shortlist(ranking)
+            ]
+            return rank(pairs, reading, self.weights, "meaning")
+        return ranking
+
+    def _decide(
+        self, reading: Reading, ranking: Ranking, method: str = "", weight: float = 1.0
+    ) -> Outcome:
+        if not ranking.options:
+            reason = Reason.ACTION if reading.must_fit else Reason.NO_MATCH
+            return Outcome(Link(reason=reason.value), reading, ranking)
+        best = ranking.options[0]
+        confidence = ranking.confidence * weight
+        # The others divide what is left by their shares.
         options = [
             RunnerUp(
-                entities[n].entity_id, entities[n].title, round(best[n][0] * odds[n] / total, 3)
+                option.candidate.profile.entity.entity_id,
+                option.candidate.profile.entity.title,
+                round(
+                    confidence
+                    if option is best
+                    else min(confidence / best.share, 1 - confidence) * option.share,
+                    3,
+                ),
             )
-            for n in ranked[: _RUNNERS_UP + 1]
+            for option in ranking.options[: _RUNNERS_UP + 1]
         ]
-        if options[0].confidence < self._settings.min_confidence:
-            return Link(reason=Reason.LOW_CONFIDENCE.value, runners_up=tuple(options[:_RUNNERS_UP]))
-        return Link(*options[0], best[ranked[0]][1], None, tuple(options[1:]))
+        if options[0].confidence >= self._settings.min_confidence:
+            link = Link(*options[0], method or _method(ranking), None, tuple(options[1:]))
+        else:
+            knowledge = any(cue in reading.traits for cue in KNOWLEDGE_CUES)
+            reason = Reason.OUTSIDE_KNOWLEDGE if knowledge else Reason.LOW_CONFIDENCE
+            link = Link(
+                None, None, options[0].confidence, None, reason.value, tuple(options[:_RUNNERS_UP])
+            )
+        return Outcome(link, reading, ranking)
 
-    def _by_name(self, mention: Mention) -> Iterator[tuple[int, float, str]]:
-        for literal in _forms(mention):
-            head, _, last = literal.rpartition(" ")
-            lemmas = [f"{head} {singular}".strip() for singular in english().singulars(last)]
-            for form in (literal, *lemmas):
-                for number, kind in self._kb.names.find(form):
-                    score = _NAME_SCORES[NameKind(kind)]
-                    if form == literal:
-                        yield number, score, "title" if kind <= 1 else "alias"
-                    else:
-                        yield number, score * _LEMMA_DISCOUNT, "lemma"
+    def _expand(self, mention: Mention, failed: Outcome) -> Outcome | None:
+        """The user's synonyms, then the matching article's lead, then ConceptNet."""
+        reading, ranking = failed.reading, failed.ranking
+        assert reading and ranking
+        keys = dict.fromkeys([lookup_key(mention.text), *(f.normal for f in reading.forms[:4])])
+        own = [term for key in keys for term in self._synonyms.get(key, ())]
+        if found := self._by_other_names(mention, own, "synonym"):
+            return found
+        lead = ranking.options[0].candidate.profile.entity.lead if ranking.options else None
+        if lead and (terms := lead_terms(lead, self.kb.bm25)):
+            expanded = dataclasses.replace(reading, lead_terms=terms)
+            if (found := self._decide(expanded, self.rank(expanded), "lead")).link.entity_id:
+                return found
+        related = self._conceptnet.terms(reading.name) if self._conceptnet else []
+        if words := {w: t.weight for t in reversed(related) for w in context_of(t.text)}:
+            expanded = dataclasses.replace(reading, context=words | reading.context)
+            if (found := self._decide(expanded, self.rank(expanded), "conceptnet")).link.entity_id:
+                return found
+        same = (t._replace(weight=t.weight * _CONCEPTNET_TRUST) for t in related if t.same)
+        return self._by_other_names(mention, same, "conceptnet")
 
-    def _by_search(self, mention: Mention) -> Iterator[tuple[int, float, str]]:
-        """BM25 hits, trusted only when the title is most of the label and adds no word."""
-        words = set(normalize(mention.text).split())
-        for number in self._kb.bm25.top(sorted(words), 5)[0]:
-            title = set(normalize(self._kb.title(number)).split())
-            overlap = len(title & words) / len(title | words)
-            yield number, overlap if title <= words and len(title) > 1 else overlap / 2, "bm25"
+    def _by_other_names(
+        self, mention: Mention, terms: Iterable[Term], method: str
+    ) -> Outcome | None:
+        readings = ((self.read(mention._replace(text=term.text)), term.weight) for term in terms)
+        outcomes = [
+            self._decide(reading, self.rank(reading, method != "broader"), method, weight)
+            for reading, weight in readings
+            if isinstance(reading, Reading)
+        ]
+        linked = [outcome for outcome in outcomes if outcome.link.entity_id]
+        return max(linked, key=lambda outcome: outcome.link.confidence, default=None)
+
+    def _broaden(self, mention: Mention, failed: Outcome) -> Outcome | None:
+        """The genus, the make or the head noun. Unless the settings allow it, it is only named."""
+        assert failed.reading
+        kind = "manufacturer" if mention.kind in ("car", "aircraft") else mention.kind
+        for name in failed.reading.broader:
+            general = mention._replace(kind=kind)
+            if found := self._by_other_names(general, [Term(name, 1.0, True)], "broader"):
+                if self._settings.allow_broader:
+                    return found
+                entity_id, title, confidence = found.link[:3]
+                options = (
+                    RunnerUp(entity_id or "", title or "", confidence),
+                    *failed.link.runners_up,
+                )
+                link = failed.link._replace(
+                    reason=Reason.ONLY_BROADER.value, runners_up=options[:_RUNNERS_UP]
+                )
+                return failed._replace(link=link)
+        return None
 
 
-def _forms(mention: Mention) -> list[str]:
-    text = mention.text
-    if mention.kind == "scene":
-        text = text.split("/")[2] if text.startswith("/") else text
-    synonyms = [] if mention.question or mention.kind == "landmark" else text.split(",")
-    return list(dict.fromkeys(without_article(normalize(name)) for name in (text, *synonyms)))
+def _needs_encoder(reading: Reading, ranking: Ranking) -> bool:
+    low, high = _OPEN_TO_THE_ENCODER.get(reading.regime, _OPEN_RACE)
+    if not reading.query or not low <= ranking.confidence <= high:
+        return False
+    said_little = reading.regime == "label" and not reading.may_be_misspelt  # a scientific name
+    patient = reading.regime in _OPEN_TO_THE_ENCODER and not said_little
+    return patient or ranking.options[0].share < _CLOSE_SHARE
+
+
+def shortlist(ranking: Ranking) -> list[Scored]:
+    """The candidates that are worth the encoder's time."""
+    leaders = ranking.options[:_CANDIDATES_TO_ENCODE]
+    return leaders[:1] + [option for option in leaders[1:] if option.share >= _MIN_SHARE_TO_ENCODE]
+
+
+def _refusal(reason: Reason) -> Outcome:
+    return Outcome(Link(reason=reason.value))
+
+
+def _method(ranking: Ranking) -> str:
+    best = ranking.options[0].candidate
+    if best.kind is None:
+        return "bm25"
+    if any(edit.startswith("respelt") for edit in best.form.edits):
+        return "spelling"
+    return (
+        "title"
+        if best.kind == NameKind.QUALIFIED_TITLE
+        else best.kind.name.lower().replace("lead", "alias")
+    )
+
+
+def check_inputs(settings: LinkingSettings) -> dict[str, str]:
+    """Checksums of the encoder and the tables that the settings name, which must load."""
+    checksums = {}
+    if settings.encoder != "none":
+        checksums["encoder"] = find_encoder(settings.encoder).fingerprint
+    readers = {"synonyms": read_synonyms, "blocklist": read_blocklist, "conceptnet": ConceptNet}
+    for name, read in readers.items():
+        if path := getattr(settings, name):
+            read(path)
+            checksums[name] = input_checksum(path)
+    return checksums

@@ -7,7 +7,7 @@ from typing import Any
 from oven.dataset.card import render_card
 from oven.linking.kb import read_info
 from oven.pipeline.plan import Plan, PlannedSource, library_versions
-from oven.pipeline.stages import read, split, write
+from oven.pipeline.stages import link, read, split, write
 from oven.pipeline.tasks import receipt
 from oven.schemas import output
 from oven.storage import files
@@ -17,7 +17,7 @@ from oven.storage.inputs import sha256
 def write_manifest(plan: Plan) -> None:
     folders = [task.folder for task in (*write.sort_tasks(plan), *write.tasks(plan))]
     outputs = {name: sha for f in folders for name, sha in receipt(f)["outputs"].items()}
-    kb = read_info(plan.kb_folder)
+    kb = read_info(plan.linking.kb_folder)
     manifest = output.Manifest(
         format="oven-pipeline build",
         format_version=output.FORMAT_VERSION,
@@ -27,6 +27,8 @@ def write_manifest(plan: Plan) -> None:
             "entities": kb.entities,
             "inputs": [source["sha256"] for source in kb.inputs],
         },
+        linking_inputs=plan.linking.inputs,
+        unmatched_overrides=link.unmatched_overrides(plan),
         sources={name: _summary(plan, source) for name, source in plan.sources.items()},
         splits=receipt(split.folder_of(plan)),
         outputs={},
@@ -59,6 +61,7 @@ def write_run(plan: Plan, folder: str, **facts: Any) -> None:
     run = {
         "fingerprint": plan.key,
         "kb": plan.config.kb,
+        "encoder": plan.config.linking.encoder,
         "work": plan.work,
         "sources": {
             name: {"path": source.adapter.settings.path, "image_root": source.adapter.image_root}

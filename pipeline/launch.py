@@ -9,21 +9,19 @@ from collections.abc import Iterator, Sequence
 
 from oven.dataset import Build, open_build, verify
 from oven.dataset.checks import file_faults
-from oven.linking import open_kb
 from oven.pipeline import finish
-from oven.pipeline.plan import Plan, plan_sources
+from oven.pipeline.plan import Plan, plan_linking, plan_sources
 from oven.pipeline.progress import Steps
 from oven.pipeline.stages import STAGES, read
 from oven.pipeline.tasks import raise_reported_failure, run_folder, run_task
 from oven.schemas import output
-from oven.schemas.config import Config, UserPath, parse_config, resolve_path
+from oven.schemas.config import Config, UserPath, parse_config, resolve_path, worker_count
 from oven.schemas.errors import CheckFailed, InputError
 from oven.storage import files
 from oven.storage.inputs import read_bytes, read_text
 from oven.storage.publishing import OutputFolder
 
 _SMALL_SOURCE_BYTES = 1 << 25
-_MAX_DEFAULT_WORKERS = 8
 
 
 def load_config(path: UserPath) -> Config:
@@ -45,10 +43,7 @@ def build(
     `work` keeps intermediate files for the next build, and is `out` + '.work' by default.
     """
     config = config if isinstance(config, Config) else load_config(config)
-    if workers is None:
-        workers = min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
-    if workers < 1:
-        raise InputError(f"--workers is {workers}. Choose 1 or more.")
+    workers = worker_count(workers)
     if beam_args:
         with _quiet_beam():
             from oven.pipeline.beam import pipeline_options
@@ -94,8 +89,7 @@ def _make_plan(config: Config, work: str, scratch: str, steps: Steps) -> Plan:
                     run_task(draft, read.task_for(draft, part))
                 read.check_records(draft, source)
     with steps.step("Opening knowledge base"):
-        kb = open_kb(config.kb)
-    return dataclasses.replace(draft, kb_folder=kb.folder, kb_fingerprint=kb.info.fingerprint)
+        return dataclasses.replace(draft, linking=plan_linking(config))
 
 
 def _is_current(plan: Plan, folder: str) -> bool:

@@ -4,10 +4,13 @@ import functools
 import importlib.metadata
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import xxhash
 
+from oven.linking import open_kb
+from oven.linking.linker import check_inputs
+from oven.linking.overrides import Overrides, read_overrides
 from oven.schemas.config import Config
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint, hash_columns
@@ -18,7 +21,15 @@ from oven.storage.inputs import input_checksum, input_stamp
 from oven.storage.parquet import write_frame
 from oven.storage.photo_files import list_photos
 
-_LIBRARIES = ("oven-pipeline", "numpy", "polars", "pyarrow", "spacy", "spacy-lookups-data")
+_LIBRARIES = (
+    "oven-pipeline",
+    "numpy",
+    "onnxruntime",
+    "polars",
+    "pyarrow",
+    "spacy",
+    "spacy-lookups-data",
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,14 @@ class PlannedSource:
 
 
 @dataclass(frozen=True)
+class PlannedLinking:
+    kb_folder: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)  # checksums of the encoder and tables
+    overrides: Overrides = field(default_factory=lambda: Overrides([]))
+    key: str = ""  # of all that links depend on, overrides aside
+
+
+@dataclass(frozen=True)
 class Plan:
     """All that a worker needs. Each stage's files lie under a key of what they depend on."""
 
@@ -50,8 +69,7 @@ class Plan:
     sources: dict[str, PlannedSource]
     work: str
     scratch_root: str
-    kb_folder: str = ""
-    kb_fingerprint: str = ""
+    linking: PlannedLinking = field(default_factory=PlannedLinking)
 
     @property
     def parts(self) -> list[PlannedPart]:
@@ -60,7 +78,7 @@ class Plan:
     @functools.cached_property
     def key(self) -> str:
         sources = {name: (s.key, s.listing) for name, s in self.sources.items()}
-        return fingerprint(self.config.model_dump(), self.kb_fingerprint, sources)
+        return fingerprint(self.config.model_dump(), self.linking.key, self.linking.inputs, sources)
 
     @property
     def scratch(self) -> str:
@@ -78,6 +96,16 @@ class Plan:
 @functools.cache
 def library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+def plan_linking(config: Config) -> PlannedLinking:
+    settings = config.linking
+    inputs = check_inputs(settings)
+    kb = open_kb(config.kb)
+    key = fingerprint(kb.info.fingerprint, inputs, settings.model_dump())
+    if settings.overrides:
+        inputs["overrides"] = input_checksum(settings.overrides)
+    return PlannedLinking(kb.folder, inputs, read_overrides(settings.overrides, kb), key)
 
 
 def plan_sources(config: Config, work: str) -> dict[str, PlannedSource]:

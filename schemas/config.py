@@ -1,16 +1,20 @@
 """The build config."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from oven.schemas.errors import InputError, suggest
 
 UserPath = str | os.PathLike[str]
+S = TypeVar("S", bound=BaseModel)
+
+_MAX_DEFAULT_WORKERS = 8
 
 
 def resolve_path(path: UserPath, base: str = "") -> str:
@@ -21,12 +25,18 @@ def resolve_path(path: UserPath, base: str = "") -> str:
     return text.rstrip("/") if "://" in text else os.path.abspath(text).replace(os.sep, "/")
 
 
+def _as_text(path: object) -> object:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
 def _from_config_folder(path: str, info: ValidationInfo) -> str:
     return resolve_path(path, info.context or "")
 
 
 # Paths are left out of dumps, so that the manifest does not depend on where inputs lie.
-Location = Annotated[str, Field(min_length=1), AfterValidator(_from_config_folder)]
+Location = Annotated[
+    str, BeforeValidator(_as_text), Field(min_length=1), AfterValidator(_from_config_folder)
+]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Cap = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
 
@@ -51,8 +61,25 @@ class SourceSettings(Section):
     classes: Location | None = None
 
 
+def _encoder_name_or_folder(name: str, info: ValidationInfo) -> str:
+    """A name such as 'org/model' stays a name, unless there is a folder of that name."""
+    if name.lower() == "none":
+        return "none"
+    folder = resolve_path(name, info.context or "")
+    return folder if os.path.isdir(folder) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) else name
+
+
 class LinkingSettings(Section):
-    min_confidence: Share = 0.5
+    encoder: Annotated[str, BeforeValidator(_as_text), AfterValidator(_encoder_name_or_folder)] = (
+        Field(default="Xenova/all-MiniLM-L6-v2", exclude=True)
+    )
+    min_confidence: Share = 0.7
+    allow_broader: bool = False
+    default_blocklist: bool = True
+    blocklist: Location | None = Field(default=None, exclude=True)
+    synonyms: Location | None = Field(default=None, exclude=True)
+    conceptnet: Location | None = Field(default=None, exclude=True)
+    overrides: Location | None = Field(default=None, exclude=True)
 
 
 class SplitSettings(Section):
@@ -82,16 +109,28 @@ class Config(Section):
 def parse_config(text: str, path: str) -> Config:
     """The config in `text`, whose relative paths start in the folder of `path`."""
     try:
-        return Config.model_validate(tomllib.loads(text), context=path.rpartition("/")[0] + "/")
+        values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text needs quotes, and a path with backslashes "
             "needs single ones."
         ) from None
+    return validated(Config, values, path, folder=path.rpartition("/")[0] + "/")
+
+
+def validated(section: type[S], values: dict[str, Any], origin: str, folder: str = "") -> S:
+    try:
+        return section.model_validate(values, context=folder)
     except pydantic.ValidationError as error:
         faults = [
-            f"{path}, {'.'.join(map(str, fault['loc'])) or 'top level'}: "
+            f"{origin}, {'.'.join(map(str, fault['loc'])) or 'top level'}: "
             + fault["msg"].removeprefix("Value error, ").replace("Field required", "add this key")
             for fault in error.errors()
         ]
         raise InputError("\n".join(faults)) from None
+
+
+def worker_count(asked: int | None) -> int:
+    if asked is not None and asked < 1:
+        raise InputError(f"--workers is {asked}. Choose 1 or more.")
+    return asked or min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)

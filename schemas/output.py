@@ -88,6 +88,8 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     versions: dict[str, str]
     knowledge_base: dict[str, Any]
+    linking_inputs: dict[str, str]  # checksums of the encoder and of the tables, where used
+    unmatched_overrides: list[str]
     sources: dict[str, SourceSummary]
     splits: dict[str, SplitSummary]
     outputs: dict[str, str]  # path in the build: SHA-256

@@ -16,11 +16,23 @@ class Reason(StrEnum):
     # Photos
     MISSING_IMAGE = "missing_image"
     # Linking
+    BLOCKED = "blocked"
+    DROPPED = "dropped"
+    NO_MATCH = "no_match"
+    LOW_CONFIDENCE = "low_confidence"
+    ONLY_BROADER = "only_broader"
+    # Answers that are not entities
     YES_NO = "yes_no"
     NUMBER = "number"
     COLOUR = "colour"
-    NO_MATCH = "no_match"
-    LOW_CONFIDENCE = "low_confidence"
+    TIME = "time"
+    POSITION = "position"
+    ACTION = "action"
+    EXPLANATION = "explanation"
+    DESCRIPTION = "description"
+    SEVERAL_THINGS = "several_things"
+    WRITTEN_TEXT = "written_text"
+    OUTSIDE_KNOWLEDGE = "outside_knowledge"
     # Splitting
     ANSWER_IN_QUESTION = "answer_in_question"
     DUPLICATE = "duplicate"

@@ -37,7 +37,7 @@ class Gldv2(Source):
         names = ("train_label_to_category.csv", "train_label_to_hierarchical.csv")
         landmarks = tree.find_optional(names[1]) or tree.find(names[0], mend=_MEND)
         layout, cuts = _cut_between_lines(path)
-        _landmarks(landmarks, input_stamp(landmarks))
+        landmark_names(landmarks, input_stamp(landmarks))
         return [
             Part(
                 f"{layout}-{start}",
@@ -55,7 +55,7 @@ class Gldv2(Source):
             rows = pl.DataFrame({"id": last.str.split(" "), "landmark": first}).explode("id")
         else:
             rows = pl.DataFrame({"id": first, "landmark": last})
-        landmarks = _landmarks(part.files["landmarks"], input_stamp(part.files["landmarks"]))
+        landmarks = landmark_names(part.files["landmarks"], input_stamp(part.files["landmarks"]))
         photo = pl.col("id")
         folders = [photo.str.slice(place, 1) for place in range(3)]
         yield from batches(
@@ -92,7 +92,7 @@ def _cut_between_lines(path: str) -> tuple[str, list[int]]:
 
 
 @functools.lru_cache(maxsize=1)  # every part needs all 203,094
-def _landmarks(path: str, stamp: str) -> pl.DataFrame:
+def landmark_names(path: str, stamp: str) -> pl.DataFrame:
     table = read_table(path, ["landmark_id", "category"], ["hierarchical_label"])
     titles = table["category"].str.extract("Category:(.+)$")
     if titles.null_count() == len(titles):

@@ -5,6 +5,8 @@ import polars as pl
 from oven.schemas.config import UserPath, resolve_path
 from oven.storage import files
 
+_LIVE = r'^(\s*(?:[=+@"]|-.*[^\d.]))'  # a negative number is harmless
+
 
 def write_tsv(path: UserPath, table: pl.DataFrame) -> None:
     """One line a row, without quoting, so that `cut` and a spreadsheet read the same cells.
@@ -12,6 +14,6 @@ def write_tsv(path: UserPath, table: pl.DataFrame) -> None:
     Tabs and line ends in a cell become spaces. A cell that a spreadsheet would run as a formula,
     or unquote, gets an apostrophe in front.
     """
-    text = pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ").str.replace(r'^(\s*[=+@"-])', "'$1")
+    text = pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ").str.replace(_LIVE, "'$1")
     with files.open_write(resolve_path(path)) as file:
         table.with_columns(text).write_csv(file, separator="\t", quote_style="never")

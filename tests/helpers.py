@@ -29,10 +29,12 @@ def records(name, path, **settings):
     return tidy(table, source.track == "query").sort("source_id", "slot")
 
 
-def write_config(folder, sources, top="", name="test.toml"):
+def write_config(folder, sources, top="", name="test.toml", linking=""):
     """A config beside a copy of the demo's inputs."""
     tables = "".join(f'\n[sources.{source}]\npath = "{source}"\n' for source in sources)
-    (folder / name).write_text(f'kb = "entities.csv"\n{top}\n[linking]\n{tables}')
+    (folder / name).write_text(
+        f'kb = "entities.csv"\n{top}\n[linking]\nencoder = "none"\n{linking}\n{tables}'
+    )
     return folder / name
 
 

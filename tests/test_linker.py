@@ -1,26 +1,401 @@
-import pytest
+import gzip
+import json
+import random
 
-from oven.linking import open_kb
-from oven.linking.linker import Linker
-from oven.schemas.config import LinkingSettings
-from oven.schemas.records import Mention
+import numpy as np
+import polars as pl
+import pytest
+from helpers import checksums, oven, write_config
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oven.linking import Linker, LinkingSettings, Mention, build_kb, link
+from oven.linking.expansion import ConceptNet, lead_terms
+from oven.linking.lead_names import names_in_lead
+from oven.pipeline import build
+from oven.schemas.errors import InputError
+from oven.schemas.reasons import Reason
+
+ENTITIES = """\
+qid;title;aliases;description;types;popularity;taxon_name;commons_category;wordnet30_id;wordnet31_id
+Q10;Pizza;;Italian dish;food;20
+Q11;Pizza Pizza;;Canadian restaurant chain;;2
+Q12;Glass;;transparent material;;25
+Q13;Glasses;;lenses worn to correct sight;;20
+Q14;Taco;;Mexican dish;food;5
+Q15;Hot dog;;sausage in a bun;food;9
+Q16;Crane (bird);;family of long-necked wading birds;;10
+Q17;Crane (machine);;machine for lifting heavy objects;;12
+Q18;Petunia (album);;1999 album by a singer;album;90
+Q19;Petunia;;genus of plants;;3
+Q20;Barrel racing;;rodeo sport;sport;2
+Q21;Acura TL;;car model;;3
+Q22;Acura;;Japanese car brand;automobile manufacturer;8
+Q23;Bakery;;shop that sells bread;;6
+Q24;Boeing 707;;jet airliner;;9
+Q25;Antonov An-12;;Soviet transport aircraft;;3
+Q26;Eastern copperhead;Agkistrodon contortrix;species of snake;;4
+Q27;Agkistrodon;;genus of snakes;;3
+Q28;Crème brûlée;;custard dessert;food;7
+Q29;Mallard;;species of duck;;20;Anas platyrhynchos
+Q30;Lake Ossiach;;lake in Austria;;2;;Ossiacher See
+Q31;Domestic dog;;;;50;;;02084071-n;02086723-n
+Q32;Apple;;fruit of the apple tree;food;40
+Q33;Apple Inc.;Apple;American technology company;business;40
+Q34;Countertop;;horizontal work surface in a kitchen;;3
+Q35;Car;;wheeled motor vehicle;;45
+Q36;Orange (fruit);;citrus fruit;food;30
+Q37;Fish and chips;;British dish;food;9
+Q38;Filling station;;facility that sells fuel;;7
+Q39;Mercury;;Wikimedia disambiguation page;;30
+Q40;Baseball stadium;;venue for baseball;;2
+Q41;Stadium;;sports venue;;20
+Q42;Raccoon;coon;species of mammal;;20
+Q43;Down the Street;;;;
+Q44;Street;;public road in a town;;15
+Q45;Salad;;dish of mixed vegetables;food;15
+Q46;Azalea (film);;2001 film;film;50
+"""
+
+
+@pytest.fixture(scope="module")
+def kb(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kb")
+    (folder / "entities.csv").write_text(ENTITIES)
+    return build_kb(folder / "entities.csv", folder / "kb")
+
+
+def linker(kb, **settings):
+    return Linker(kb, LinkingSettings(**{"encoder": "none"} | settings))
+
+
+def result(kb, mention, **settings):
+    (found,) = linker(kb, **settings).link([mention])
+    assert (found.entity_id is None) != (found.reason is None)
+    return found.entity_text or found.reason
 
 
 @pytest.mark.parametrize(
-    ("text", "question", "expected"),
+    ("text", "kind", "context", "expected"),
     [
-        ("pizza", "", "Pizza"),
-        ("Glasses.", "What is on the desk?", "Glasses"),
-        ("tacos", "", "Taco"),
-        ("Honda Accord Sedan 2012", "", "Honda Accord"),
-        ("golden retriever", "", "low_confidence"),
-        ("xyzzy", "", "no_match"),
-        ("Yes.", "Is it a kite?", "yes_no"),
-        ("two", "What is the score?", "number"),
-        ("black and white", "What is the zebra like?", "colour"),
+        ("pizza", "", "", "Pizza"),
+        ("glasses", "", "", "Glasses"),
+        ("tacos", "food", "", "Taco"),
+        ("hotdogs", "food", "", "Hot dog"),
+        ("creme_brulee", "food", "", "Crème brûlée"),
+        ("barell racing", "sport", "", "Barrel racing"),
+        ("crane", "", "large long-necked wading bird of marshes and plains", "Crane (bird)"),
+        ("crane", "", "lifts and moves heavy objects", "Crane (machine)"),
+        ("frankfurter, hotdog, wiener", "", "a sausage served in a bun", "Hot dog"),
+        ("petunia", "flower", "", "Petunia"),
+        ("azalea", "flower", "", "no_match"),
+        ("mercury", "", "", "no_match"),
+        ("Acura TL Sedan 2012", "car", "", "Acura TL"),
+        ("Acura ZDX Hatchback 2012", "car", "", "only_broader"),
+        ("/b/bakery/shop", "scene", "", "Bakery"),
+        ("/s/stadium/baseball", "scene", "", "Baseball stadium"),
+        ("gas station", "scene", "", "Filling station"),
+        ("Boeing 707-320, 707-320", "aircraft", "", "Boeing 707"),
+        ("707-320", "aircraft", "", "Boeing 707"),
+        ("An-12", "aircraft", "", "Antonov An-12"),
+        ("Agkistrodon contortrix laticinctus", "reptile", "", "Eastern copperhead"),
+        ("Agkistrodon piscivorus", "reptile", "", "only_broader"),
+        ("beet salad", "food", "", "only_broader"),
+        ("xyzzy", "", "", "no_match"),
+        ("?!", "", "", "no_answer"),
+        ("a" * 3000, "", "", "too_long"),
     ],
 )
-def test_links(demo_config, text, question, expected):
-    linker = Linker(open_kb(demo_config.parent / "entities.csv"), LinkingSettings())
-    (link,) = linker.link([Mention(text, question=question)])
-    assert (link.entity_text or link.reason) == expected
+def test_labels(kb, text, kind, context, expected):
+    assert result(kb, Mention(text, kind, context)) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        ("What is parked outside?", "A white car.", "Car"),
+        ("Where are the flowers?", "On the countertop.", "Countertop"),
+        ("What fruit is this?", "orange", "Orange (fruit)"),
+        ("What fruit is this?", "apple", "Apple"),
+        ("What brand is the laptop?", "apple", "Apple Inc."),
+        ("What is on the plate?", "fish and chips", "Fish and chips"),
+        ("What is on the plate?", "pizza and tacos", "several_things"),
+        ("Is it raining?", "Yes.", "yes_no"),
+        ("What is the score?", "two", "number"),
+        ("What is the cat like?", "black and white", "colour"),
+        ("What color is the van?", "orange", "colour"),
+        ("When was this taken?", "At noon.", "time"),
+        ("Where is the lamp?", "Next to the car.", "position"),
+        ("Where is the lamp?", "On the left.", "position"),
+        ("What is he doing?", "Eating pizza.", "action"),
+        ("Why is she smiling?", "pizza", "explanation"),
+        ("What does the sign say?", "bakery", "written_text"),
+        ("Where can you buy this?", "bakery", "outside_knowledge"),
+        ("Who is standing?", "A tall man.", "description"),
+        ("Who is there?", "Nobody.", "no_answer"),
+    ],
+)
+def test_answers(kb, question, answer, expected):
+    assert result(kb, Mention(answer, question=question)) == expected
+
+
+def test_a_phrase_is_not_the_work_of_that_name(kb):
+    assert result(kb, Mention("Down the street.", question="Where are they walking?")) == "position"
+
+
+@pytest.mark.parametrize(
+    ("identifier", "expected"),
+    [
+        ({"taxon_name": "Anas platyrhynchos"}, "Mallard"),
+        ({"commons_category": "Ossiacher_See"}, "Lake Ossiach"),
+        ({"wordnet30_id": "02084071-n"}, "Domestic dog"),
+        ({"wordnet30_id": "02086723-n"}, "Pizza"),  # the same digits in WordNet 3.1 mean nothing
+    ],
+)
+def test_identifiers_come_before_strings(kb, identifier, expected):
+    assert result(kb, Mention("pizza", **identifier)) == expected
+
+
+def test_a_broader_link_is_marked_and_must_be_asked_for(kb):
+    mention = Mention("Agkistrodon piscivorus", "reptile")
+    (found,) = linker(kb, allow_broader=True).link([mention])
+    assert (found.entity_text, found.method) == ("Agkistrodon", "broader")
+
+
+def test_the_threshold(kb):
+    mention = Mention("crane")
+    assert result(kb, mention) == "low_confidence"
+    assert result(kb, mention, min_confidence=0.0).startswith("Crane")
+
+
+def test_an_unrelated_description_does_not_help_a_namesake(tmp_path):
+    shares = []
+    for filled in ("", "Canadian accounting firm,business,Other name"):
+        (tmp_path / "kb.csv").write_text(
+            f"qid,title,description,types,aliases\nQ1,Gazebo\nQ2,Gazebo,{filled}\n"
+        )
+        outcome = linker(build_kb(tmp_path / "kb.csv", tmp_path / "kb")).outcome(
+            Mention("gazebo", "scene")
+        )
+        shares += [o.share for o in outcome.ranking.options if o.candidate.profile.entity.qid == 2]
+    assert shares[1] < shares[0]
+
+
+def test_the_blocklist(kb, tmp_path):
+    assert result(kb, Mention("slut, slattern", "", "a dirty untidy woman")) == "blocked"
+    assert result(kb, Mention("coon", "", "(ethnic slur) offensive name for a person")) == "blocked"
+    assert result(kb, Mention("stripper", "", "a performer who undresses to music")) == "blocked"
+    assert result(kb, Mention("raccoon, coon", "", "a nocturnal mammal")) == "Raccoon"
+    assert result(kb, Mention("slut"), default_blocklist=False) == "no_match"
+    (tmp_path / "words.txt").write_bytes(b"\xef\xbb\xbf# mine\r\n\r\n Taco \r\n")
+    assert result(kb, Mention("tacos", "food"), blocklist=tmp_path / "words.txt") == "blocked"
+
+
+def test_synonyms_apply_only_when_the_literal_label_fails(kb, tmp_path):
+    (tmp_path / "s.csv").write_text(
+        "Label;Synonym;Weight\nza;pizza;\ntacos;pizza;1\nzo;pizza;0,2\n"
+    )
+    links = linker(kb, synonyms=tmp_path / "s.csv").link(
+        [Mention(t, "food") for t in ("za", "tacos", "zo")]
+    )
+    assert [(found.entity_text, found.method) for found in links] == [
+        ("Pizza", "synonym"),
+        ("Taco", "title"),
+        (None, None),
+    ]
+
+
+def test_conceptnet(kb, tmp_path):
+    edges = [
+        ("Synonym", "za/n", "pizza", 2),
+        ("Synonym", "taco", "za", 1),
+        ("RelatedTo", "zo", "pizza", 9),
+    ]
+    lines = [
+        f"/a/x\t/r/{r}\t/c/en/{a}\t/c/en/{b}\t{json.dumps({'weight': w})}" for r, a, b, w in edges
+    ]
+    lines.append('/a/x\t/r/Synonym\t/c/fr/za\t/c/en/car\t{"weight": 9.0}')
+    path = tmp_path / "assertions.csv.gz"
+    path.write_bytes(gzip.compress("\n".join(lines).encode()))
+    assert ConceptNet(str(path)).terms("Za") == [("pizza", 1.0, True), ("taco", 0.125, True)]
+    found, related = linker(kb, conceptnet=path).link(
+        [Mention("za", "food"), Mention("zo", "food")]
+    )
+    assert (found.entity_text, found.method, related.entity_id) == ("Pizza", "conceptnet", None)
+    (tmp_path / "s.csv").write_text("text,synonym\nza,taco\n")
+    assert result(kb, Mention("za", "food"), conceptnet=path, synonyms=tmp_path / "s.csv") == "Taco"
+
+
+def test_lead_terms_are_weighted_by_tf_idf(kb):
+    weights = lead_terms("A taco is a taco, and no crane or unlisted thing.", kb.bm25)
+    taco, crane = kb.bm25.idf(["taco", "crane"])
+    assert weights == {"taco": 1.0, "crane": pytest.approx(crane / (2 * taco))}
+
+
+@pytest.mark.parametrize(
+    ("lead", "names"),
+    [
+        (
+            "The mallard or wild duck (Anas platyrhynchos) is a duck.",
+            ["wild duck", "Anas platyrhynchos"],
+        ),
+        ("A sandpit, also known as a sandbox, is a container.", ["sandbox"]),
+        (
+            "A tam (also called a tammy, tam cap, or toorie) is a hat.",
+            ["tammy", "tam cap", "toorie"],
+        ),
+        ("Paris, Texas, is a city.", []),
+        ("Ann Lee (born 4 May 1950 in York) is a poet.", []),
+        ("No verb here", []),
+    ],
+)
+def test_names_in_a_lead(lead, names):
+    assert names_in_lead(lead) == names
+
+
+def test_titles_and_leads_are_enough(tmp_path):
+    articles = [
+        ("Q1", "Mallard", "The mallard (Anas platyrhynchos) is a dabbling duck."),
+        ("Q2", "Sole", "Sole is a 2019 Italian drama film directed by a newcomer."),
+        ("Q3", "Sole (fish)", "Sole is a flatfish that is eaten as food."),
+    ]
+    names = ["wikidata_id", "wikipedia_title", "wikipedia_summary"]
+    pl.DataFrame(articles, names, orient="row").write_ndjson(tmp_path / "wiki.jsonl")
+    kb = build_kb(tmp_path / "wiki.jsonl", tmp_path / "kb")
+    assert result(kb, Mention("Anas platyrhynchos", "bird")) == "Mallard"
+    assert result(kb, Mention("sole", "food")) == "Sole (fish)"
+
+
+WORDS = "a the and of on is 2012 two car pizza crane sedan acura , ( ) / & × é _ - ing playing"
+TEXTS = st.lists(st.sampled_from(WORDS.split()), max_size=6).map(" ".join) | st.text(max_size=8)
+KINDS = st.sampled_from(["", "car", "aircraft", "scene", "landmark", "bird", "manufacturer", "?"])
+MENTIONS = st.builds(Mention, TEXTS, KINDS, TEXTS, st.sampled_from(["", "What is it?"]) | TEXTS)
+
+
+@given(st.lists(MENTIONS, max_size=12))
+def test_any_text_gets_a_link_or_a_reason_whatever_its_batch(kb, mentions):
+    links = linker(kb).link(mentions)
+    assert links == [linker(kb).link([mention])[0] for mention in mentions]
+    for found in links:
+        assert 0 <= found.confidence <= 1
+        assert found.reason in set(Reason) if found.entity_id is None else found.confidence >= 0.7
+
+
+@pytest.fixture(scope="module")
+def tiny_encoder(tmp_path_factory):
+    """A bag of words in which 'heron' and 'bird' mean the same."""
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    folder = tmp_path_factory.mktemp("encoder")
+    vocabulary = {"[UNK]": 0, "crane": 1, "heron": 2, "bird": 3, "machine": 4}
+    vectors = np.float32([[0.01, 0, 0], [1, 0, 0], [0, 2, 0], [0, 2, 0], [0, 0, 2]])
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["vectors", "input_ids"], ["tokens"])],
+        "bag",
+        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, None])],
+        [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, None, 3])],
+        [numpy_helper.from_array(vectors, "vectors")],
+    )
+    opsets = [helper.make_opsetid("", 17)]
+    save(helper.make_model(graph, opset_imports=opsets, ir_version=8), folder / "model.onnx")
+    tokenizer = {
+        "version": "1.0",
+        "normalizer": {"type": "Lowercase"},
+        "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder
+
+
+def test_an_encoder_from_a_folder_decides_what_words_cannot(kb, tiny_encoder):
+    def first(**settings):
+        ranking = linker(kb, **settings).outcome(Mention("crane", context="like a heron")).ranking
+        return ranking.options[0].candidate.profile.entity.title
+
+    assert (first(), first(encoder=tiny_encoder)) == ("Crane (machine)", "Crane (bird)")
+
+
+def test_an_encoder_that_cannot_load_is_an_error(kb, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="needs model.onnx"):
+        linker(kb, encoder=tmp_path / "absent")
+    for name in ("model.onnx", "tokenizer.json"):
+        (tmp_path / name).write_text("{")
+    with pytest.raises(InputError, match="cannot be loaded"):
+        linker(kb, encoder=tmp_path)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: 1 // 0)
+    with pytest.raises(InputError, match='cannot be downloaded.*"none"'):
+        linker(kb, encoder="nobody/no-such-model")
+
+
+def test_the_command(kb, tmp_path, capsys):
+    (tmp_path / "in.csv").write_text(
+        "ID;Text;Kind\n007;tacos;food\n-8;nan;\n=9;pizza;\n10;crane;\n"
+    )
+    (tmp_path / "o.csv").write_text("source,answer,qid\n,Pizza,DROP\n,a crane,q17\n,soup,Q10\n")
+    options = ["--kb", kb.folder, "--encoder", "none", "--overrides", tmp_path / "o.csv"]
+    assert (
+        oven("link", tmp_path / "in.csv", *options, "--out", tmp_path / "l.tsv", "--explain") == 0
+    )
+    rows = [line.split("\t") for line in (tmp_path / "l.tsv").read_text().splitlines()]
+    assert [row[:3] + row[4:] for row in rows] == [
+        ["id", "entity_id", "entity_text", "method", "reason"],
+        ["007", "Q14", "Taco", "title", ""],
+        ["-8", "", "", "", "no_match"],
+        ["'=9", "", "", "override", "dropped"],
+        ["10", "Q17", "Crane (machine)", "override", ""],
+    ]
+    printed = capsys.readouterr()
+    assert "Q14 Taco, found as 'taco'" in printed.out and "type_fits +" in printed.out
+    assert "matches nothing: line 4: 'soup'" in printed.err
+    assert oven("link", tmp_path / "in.csv", *options, "--min-confidence", 7) == 2
+
+
+def test_workers_do_not_change_links(kb, tmp_path, monkeypatch, tiny_encoder):
+    monkeypatch.setattr("oven.linking.linking_tables._WORTH_A_PROCESS", 1)
+    monkeypatch.setattr("oven.linking.linking_tables._MENTIONS_IN_A_CHUNK", 7)
+    texts = random.Random(0).choices(["crane", "tacos", "pizza", "petunia"], k=40)
+    table = pl.DataFrame({"text": texts, "context": [f"heron {n}" for n in range(40)]})
+    table.with_row_index("id").write_csv(tmp_path / "in.csv")
+    settings = LinkingSettings(encoder=tiny_encoder)
+    one, two = (link(tmp_path / "in.csv", kb, settings, workers=n).links for n in (1, 2))
+    assert one.equals(two) and one["entity_id"].count() > 10
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("pizza,Q999", "line 2: Q999 is not in the knowledge base"),
+        ("pizza,Pizza", "line 2: entity_id is 'Pizza'"),
+        ("pizza,", "line 2: entity_id is empty"),
+        (",Q10", "line 2: the label has no word"),
+        ("pizza,Q10\nPizza.,drop", "lines 2 and 3"),
+    ],
+)
+def test_bad_overrides(kb, tmp_path, rows, message):
+    (tmp_path / "in.csv").write_text("id,text\n1,pizza\n")
+    (tmp_path / "o.csv").write_text(f"label,entity_id\n{rows}\n")
+    with pytest.raises(InputError, match=message):
+        link(tmp_path / "in.csv", kb, LinkingSettings(encoder="none", overrides=tmp_path / "o.csv"))
+
+
+def test_overrides_in_a_build(inputs, monkeypatch):
+    sources = ["food101", "imagenet21k", "visual_genome"]
+    before = checksums(build(write_config(inputs, sources), inputs / "out", workers=1).path)
+    (inputs / "o.tsv").write_text(
+        "source\tlabel\tentity_id\n\tpizza\tQ81\nfood101\tpizza\tQ503\nfood101\tApple pie\tdrop\n"
+        "\tn02951358\tQ726\n\tgreen\tQ1493\nvqa_v2\tsushi\tQ81\n"
+    )
+    monkeypatch.setattr(Linker, "link", lambda *_: pytest.fail("linked again"))
+    config = write_config(inputs, sources, linking='overrides = "o.tsv"')
+    built = build(config, inputs / "out", workers=1)
+    changed = built.rows().filter(link_method="override")
+    assert set(changed.select("source", "answer", "entity_id", "link_confidence").rows()) == {
+        ("food101", "pizza", "Q503", 1.0),
+        ("visual_genome", "Pizza.", "Q81", 1.0),
+        ("visual_genome", "Green.", "Q1493", 1.0),
+        ("imagenet21k", "canoe", "Q726", 1.0),
+    }
+    assert built.rejected().filter(answer="apple_pie")["reason"].to_list() == ["dropped"] * 8
+    assert built.manifest.unmatched_overrides == ["line 7: 'sushi' of vqa_v2"]
+    assert checksums(build(write_config(inputs, sources), inputs / "out", workers=1).path) == before

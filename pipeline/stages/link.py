@@ -5,21 +5,18 @@ import math
 
 import polars as pl
 
-from oven.linking import KnowledgeBase
-from oven.linking.linker import Linker
+from oven.linking.linking_tables import shared_linker
+from oven.linking.links import links_frame
 from oven.pipeline.plan import Plan
 from oven.pipeline.questions import fair_questions
 from oven.pipeline.stages import locate, read
-from oven.pipeline.tasks import Receipt, Task, receipt
-from oven.schemas.config import LinkingSettings
-from oven.schemas.hashing import hash_texts
-from oven.schemas.output import LINK_SCHEMA
+from oven.pipeline.tasks import Receipt, Task, receipt, run_task
+from oven.schemas.hashing import fingerprint, hash_texts
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 from oven.storage.parquet import read_frame, write_frame
 
-_MENTIONS_IN_A_BATCH = 4000
-_LINK_COLUMNS = pl.DataFrame(LINK_SCHEMA.empty_table())[:, -6:].schema
+_MENTIONS_IN_A_BATCH = 2000
 
 
 def _mentions_folder(plan: Plan, source: str) -> str:
@@ -50,35 +47,57 @@ def gather(plan: Plan, folder: str, source: str) -> Receipt:
     return {"batches": count}
 
 
-def _folders(plan: Plan, source: str) -> list[str]:
-    batches = receipt(_mentions_folder(plan, source))["batches"]
-    depends_on = (plan.sources[source].key, plan.kb_fingerprint, plan.config.linking.model_dump())
-    return [plan.folder("link", depends_on, number) for number in range(batches)]
+def _batches(plan: Plan, source: str) -> list[tuple[str, Task]]:
+    """For each batch, the folder of its final links, and the task that links it at first."""
+    count = receipt(_mentions_folder(plan, source))["batches"]
+    overrides = plan.linking.overrides.of_source(source).rows
+    corrections = fingerprint([(row.label, row.conditions, row.link) for row in overrides])
+    keys = [(plan.sources[source].key, plan.linking.key, number) for number in range(count)]
+    return [
+        (
+            plan.folder("settled", key, corrections),
+            Task(plan.folder("link", key), link_batch, (source, key[-1])),
+        )
+        for key in keys
+    ]
 
 
 def tasks(plan: Plan) -> list[Task]:
     return [
-        Task(folder, link_batch, (source, number))
+        Task(folder, settle_batch, (source, linking))
         for source in plan.sources
-        for number, folder in enumerate(_folders(plan, source))
+        for folder, linking in _batches(plan, source)
     ]
 
 
-@functools.lru_cache(maxsize=1)
-def _linker(kb_folder: str, kb_fingerprint: str, settings: LinkingSettings) -> Linker:
-    return Linker(KnowledgeBase(kb_folder), settings)
+def _mentions(table: pl.DataFrame) -> list[Mention]:
+    return [Mention(*row) for row in table.select(Mention._fields).iter_rows()]
 
 
 def link_batch(plan: Plan, folder: str, source: str, number: int) -> Receipt:
     table = read_frame(f"{_mentions_folder(plan, source)}/{number}.parquet")
-    mentions = [Mention(*row) for row in table.select(Mention._fields).iter_rows()]
-    links = _linker(plan.kb_folder, plan.kb_fingerprint, plan.config.linking).link(mentions)
-    rows = [(*link[:-1], [option._asdict() for option in link.runners_up]) for link in links]
+    linker = shared_linker(plan.linking.kb_folder, plan.config.linking, plan.linking.key)
+    write_frame(f"{folder}/links.parquet", table.hstack(links_frame(linker.link(_mentions(table)))))
+    return {}
+
+
+def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Receipt:
+    """Apply the overrides, and choose the questions that do not give the answer away."""
+    run_task(plan, linking)
+    table = read_frame(f"{linking.folder}/links.parquet").with_row_index()
+    mentions, answers = _mentions(table), table["answer"].to_list()
+    matches = map(
+        functools.partial(plan.linking.overrides.matching, source=source), mentions, answers
+    )
+    found = {index: rows for index, rows in enumerate(matches) if rows}
+    corrected = links_frame([rows[0].link for rows in found.values()])
+    index = pl.Series("index", list(found), table["index"].dtype)
+    table = table.update(corrected.with_columns(index), on="index", include_nulls=True)
     questions = [
-        fair_questions(mention, answer, link.entity_text) if link.entity_text else []
-        for mention, answer, link in zip(mentions, table["answer"], links, strict=True)
+        fair_questions(mention, answer, title) if title else []
+        for mention, answer, title in zip(mentions, answers, table["entity_text"], strict=True)
     ]
-    table = table.hstack(pl.DataFrame(rows, _LINK_COLUMNS, orient="row")).with_columns(
+    table = table.with_columns(
         source=pl.lit(source), questions=pl.Series(questions, dtype=pl.List(pl.String))
     )
     telling = pl.when(pl.col("questions").list.len() == 0).then(
@@ -87,9 +106,18 @@ def link_batch(plan: Plan, folder: str, source: str, number: int) -> Receipt:
     write_frame(
         f"{folder}/links.parquet", table.with_columns(refusal=pl.coalesce("reason", telling))
     )
-    return {}
+    used = {(row.label, *row.conditions) for rows in found.values() for row in rows}
+    return {"overrides": sorted(used)}
+
+
+def unmatched_overrides(plan: Plan) -> list[str]:
+    folders = (folder for source in plan.sources for folder, _ in _batches(plan, source))
+    used = {tuple(key) for folder in folders for key in receipt(folder)["overrides"]}
+    rows = plan.linking.overrides.rows
+    return [str(row) for row in rows if (row.label, *row.conditions) not in used]
 
 
 def links_of(plan: Plan, source: str, *columns: str) -> pl.DataFrame:
     """Each mention's link, its fair `questions`, and `refusal`: why its rows cannot be used."""
-    return pl.concat(read_frame(f"{f}/links.parquet", columns) for f in _folders(plan, source))
+    folders = (folder for folder, _ in _batches(plan, source))
+    return pl.concat(read_frame(f"{folder}/links.parquet", columns) for folder in folders)

@@ -1,0 +1,171 @@
+"""Reading a class label: its synonyms, and the structure that labels of its kind have."""
+
+import re
+from collections.abc import Callable
+
+from oven.linking import sorts
+from oven.linking.dictionary import dictionary
+from oven.linking.english import english
+from oven.linking.reading import Form, Reading, context_of, literal_forms
+from oven.linking.texts import query_text
+from oven.schemas.records import Mention
+from oven.schemas.text import normalize, split_qualifier
+
+_MAX_SYNONYMS = 12
+_SCENE_PATH = re.compile(r"/?[a-z]/([\w-]+)(?:/([\w-]+))?")
+_VIEWPOINT = re.compile(r"(?i) (?:indoor|outdoor|exterior)\b.*")
+_CONTESTANTS = re.compile(r"(?i)^(?:wo)?men'?s | (?:wo)?men$")
+_YEAR = re.compile(r"\b(?:19|20)\d\d$|^(?:19|20)\d\d\b")
+_BODY_STYLE = re.compile(
+    r"(?i) (?:(?:crew|regular|extended|quad|club|double|super) ?cab|(?:cargo|passenger) "
+    r"van|sedan|saloon|coupe|convertible|conv\.|hatchback|wagon|estate|suv|van|minivan)(?!\w)"
+)
+_TWO_WORD_MAKES = re.compile(
+    r"(?i)(?:alfa romeo|am general|aston martin|de tomaso|great wall|land rover|mercedes benz|"
+    r"rolls royce) "
+)
+_AIRCRAFT_SERIES = re.compile(r"(?<=\d)(?:-\d{2,4}[A-Z]*|[A-Z]\d?(?:/[A-Z])?)$")
+_RANK = re.compile(r" (?:subsp|ssp|var|f)\.(?= )")
+
+
+def read_label(mention: Mention, is_name: Callable[[str], bool]) -> Reading:
+    """`is_name` tells whether the knowledge base has a name, such as one that holds a comma."""
+    text, kind = mention.text.strip(), normalize(mention.kind)
+    path = _SCENE_PATH.fullmatch(text)
+    if path:
+        text = " ".join(filter(None, path.groups()))
+    text = text.replace("_", " ")
+    whole = (
+        kind == "landmark" or "," not in text or (not mention.context and is_name(normalize(text)))
+    )
+    names = [text] if whole else [n.strip() for n in text.split(",") if n.strip()][:_MAX_SYNONYMS]
+    names = names or [text]
+    name, qualifier = split_qualifier(names[0])
+    setting = " ".join(filter(None, (kind, qualifier, mention.context)))
+    reading = Reading(
+        regime="gloss" if mention.context and not kind else "label",
+        name=name,
+        forms=[form for n, name in enumerate(names) for form in literal_forms(name, n)],
+        query=query_text(", ".join([name, *names[1:3]]), after=setting) if setting else "",
+        context=context_of(setting),
+        wanted=sorts.sorts_of_kind(kind),
+        traits={"synonyms": min(len(names) - 1, 3) / 3},
+    )
+    if not kind:
+        reading.wanted = sorts.common_sorts(reading.context)
+    if kind in _READERS or reading.wanted & sorts.NAMED:
+        reading.regime = "name"
+        reading.forms = [f for n, name in enumerate(names) for f in literal_forms(name, n, False)]
+    scientific = [n for n, name in enumerate(names) if _is_taxon(name, reading.wanted, kind)]
+    reading.forms = [
+        form.edited(form.normal, "scientific") if form.synonym in scientific else form
+        for form in reading.forms
+    ]
+    if scientific == [0] and len(names) == 1:
+        _read_taxon(reading, text)
+    elif path:
+        _read_scene_path(reading, *(normalize(step or "") for step in path.groups()))
+    else:
+        _READERS.get(kind, _read_phrase)(reading, names)
+    return reading
+
+
+def _is_taxon(name: str, wanted: sorts.Sorts, kind: str) -> bool:
+    plain = " ".join(_RANK.sub("", name).replace("×", " ").split())
+    if kind and kind != "flower" and wanted and wanted <= sorts.LIVING:
+        return bool(re.fullmatch(r"[A-Z][a-z]+(?: [a-z-]+){1,3}", plain)) and not all(
+            map(english().is_known, normalize(plain).split())
+        )
+    return english().is_scientific_name(plain)
+
+
+def _read_taxon(reading: Reading, text: str) -> None:
+    """A subspecies without an entity takes its species, which is what the questions ask for."""
+    genus, *epithets = _RANK.sub("", text).replace("×", " ").split()
+    names = [f"{genus} {' '.join(epithets)}", f"{genus} x {' '.join(epithets)}"]
+    reading.forms += [Form(normalize(name), 0, ("scientific",)) for name in names]
+    if len(epithets) > 1:
+        reading.cuts = [Form(normalize(f"{genus} {epithets[0]}"), 0, ("scientific", "trimmed"))]
+    reading.wanted = reading.wanted or sorts.LIVING
+    reading.broader = [genus]
+    reading.may_be_misspelt = False  # one letter tells two species apart
+
+
+def _read_scene_path(reading: Reading, main: str, detail: str) -> None:
+    """'/s/stadium/baseball' is a baseball stadium, and failing that a stadium."""
+    reading.wanted = reading.wanted or sorts.sorts_of_kind("scene")
+    if _VIEWPOINT.match(f" {detail}") or detail == "interior":
+        reading.forms = [Form(main)]
+    elif detail:
+        reading.forms.append(Form(f"{detail} {main}"))
+        reading.cuts = [Form(detail, 0, ("trimmed",))] * (" " in detail and " " not in main)
+        reading.cuts.append(Form(main, 0, ("trimmed",)))
+    reading.broader = _heads(main)
+
+
+def _read_phrase(reading: Reading, names: list[str]) -> None:
+    """'lobster roll sandwich' may be 'lobster roll', and 'beet salad' is some salad."""
+    for number, name in enumerate(names):
+        plain = _CONTESTANTS.sub("", _VIEWPOINT.sub("", split_qualifier(name)[0]))
+        if plain != name:
+            reading.forms += [f.edited(f.normal, "trimmed") for f in literal_forms(plain, number)]
+    words = normalize(_VIEWPOINT.sub("", reading.name)).split()
+    if reading.regime == "label" and len(words) > 1:
+        reading.forms.append(Form(" ".join([words[-1], *words[:-1]]), 0, ("reordered",)))
+        for end in range(len(words) - 1, 0, -1)[:3]:
+            front, rest = " ".join(words[:end]), words[-1]
+            # If the front already is such a thing, the rest only qualifies it: 'desert sand'.
+            restates = end > 1 and bool(sorts.common_sorts([rest]) & reading.wanted)
+            qualifies = _may_be(front, reading.wanted) and not _may_be(rest, reading.wanted)
+            edit = "trimmed" if restates or qualifies else "cut_right"
+            reading.cuts.append(Form(front, 0, (edit,)))
+        if len(words) > 2:
+            reading.cuts.insert(1, Form(" ".join(words[1:]), 0, ("cut_left",)))
+    reading.broader = _heads(" ".join(words))
+
+
+def _may_be(noun: str, wanted: sorts.Sorts) -> bool:
+    return any(sorts.fit(wanted, sense.sorts) > 0 for sense in dictionary().senses(noun)[:1])
+
+
+def _read_car(reading: Reading, names: list[str]) -> None:
+    """The year and the body style say nothing about the model, and the trim little."""
+    model = _BODY_STYLE.sub("", _YEAR.sub("", names[0])).strip()
+    words = model.split()
+    make = 2 if _TWO_WORD_MAKES.match(model) else 1
+    if len(words) > make:
+        reading.forms.append(Form(normalize(model), 0, ("trimmed",), common=False))
+    reading.cuts = [
+        Form(normalize(" ".join(words[:end])), 0, ("cut_trim",), common=False)
+        for end in range(len(words) - 1, make, -1)
+    ]
+    reading.name, reading.broader = model or reading.name, [" ".join(words[:make])]
+    reading.may_be_misspelt = False
+
+
+def _read_aircraft(reading: Reading, names: list[str]) -> None:
+    """'707-320' is a series of the 707. Names come finest first, so later ones are cuts."""
+    later = [form for form in reading.forms if form.synonym > 1]
+    reading.forms = [form for form in reading.forms if form.synonym <= 1]
+    for name in names[:2]:
+        if (model := _AIRCRAFT_SERIES.sub("", name)) != name:
+            reading.cuts.append(Form(normalize(model), 0, ("trimmed",), common=False))
+    reading.cuts += [form._replace(synonym=0, edits=("trimmed",)) for form in later]
+    reading.may_be_misspelt = False
+
+
+def _read_landmark(reading: Reading, names: list[str]) -> None:
+    """'St Peter, Claydon' is one of many, so its name alone needs the place to be confirmed."""
+    name, *places = re.split(r",| \(", names[0])
+    if places:
+        reading.cuts = [Form(normalize(name), 0, ("cut_place",), common=False)]
+        reading.context = context_of(*places) | dict.fromkeys(reading.context, 0.3)
+    reading.may_be_misspelt = False
+
+
+def _heads(normal: str) -> list[str]:
+    words = normal.split()
+    return [" ".join(words[start:]) for start in range(1, len(words))]
+
+
+_READERS = {"car": _read_car, "aircraft": _read_aircraft, "landmark": _read_landmark}

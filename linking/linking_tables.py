@@ -1,0 +1,105 @@
+"""`oven link`: linking the rows of a user's table."""
+
+import functools
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+import polars as pl
+
+from oven.linking.encoder import find_encoder
+from oven.linking.explaining import explain
+from oven.linking.kb import KnowledgeBase
+from oven.linking.kb_build import open_kb
+from oven.linking.linker import Linker, Outcome
+from oven.linking.links import Link, links_frame
+from oven.linking.names import IDENTIFIERS
+from oven.linking.overrides import read_overrides
+from oven.schemas.config import LinkingSettings, UserPath, resolve_path
+from oven.schemas.records import Mention
+from oven.storage.tables import read_table
+
+_MENTIONS_IN_A_CHUNK = 1000
+_WORTH_A_PROCESS = 2000  # mentions
+
+
+class LinkedTable(NamedTuple):
+    links: pl.DataFrame  # id, entity_id, entity_text, confidence, method, reason
+    explanations: list[str]  # one a row, if asked for
+    unmatched_overrides: list[str]
+
+
+def link(
+    table: UserPath,
+    kb: UserPath | KnowledgeBase,
+    settings: LinkingSettings | None = None,
+    *,
+    explained: bool = False,
+    workers: int = 1,
+) -> LinkedTable:
+    """Link a table with `id`, `text`, and optionally `context`, `question` and `kind`."""
+    settings = settings or LinkingSettings()
+    optional = ["context", "question", "kind", "source", *IDENTIFIERS]
+    rows = read_table(resolve_path(table), ["id", "text"], optional)
+    rows = rows.with_columns(pl.col("id", "text", *optional).cast(pl.String).fill_null(""))
+    opened = open_kb(kb)
+    overrides = read_overrides(settings.overrides, opened)
+    mentions = [Mention(*row) for row in rows.select(Mention._fields).iter_rows()]
+    corrections = [
+        overrides.matching(mention, source=source)
+        for mention, source in zip(mentions, rows["source"], strict=True)
+    ]
+    # Sorted, so that equal texts share a worker and its look-ups.
+    open_ones = sorted({m for m, found in zip(mentions, corrections, strict=True) if not found})
+    linked = dict(
+        zip(open_ones, _link_all(open_ones, opened, settings, explained, workers), strict=True)
+    )
+    results = [
+        (found[0].link, explain(mention, Outcome(found[0].link), {})) if found else linked[mention]
+        for mention, found in zip(mentions, corrections, strict=True)
+    ]
+    used = {row.line for found in corrections for row in found}
+    return LinkedTable(
+        rows.select("id").hstack(links_frame([result[0] for result in results]).drop("runners_up")),
+        [result[1] for result in results] if explained else [],
+        [str(row) for row in overrides.rows if row.line not in used],
+    )
+
+
+def _link_all(
+    mentions: list[Mention],
+    kb: KnowledgeBase,
+    settings: LinkingSettings,
+    explained: bool,
+    workers: int,
+) -> list[tuple[Link, str]]:
+    workers = min(workers, len(mentions) // _WORTH_A_PROCESS)
+    if workers < 2:
+        return _link_with(Linker(kb, settings), mentions, explained)
+    if settings.encoder != "none":
+        find_encoder(settings.encoder)  # downloaded once, not by every worker
+    starts = range(0, len(mentions), _MENTIONS_IN_A_CHUNK)
+    chunks = [mentions[start : start + _MENTIONS_IN_A_CHUNK] for start in starts]
+    run = functools.partial(_link_chunk, kb.folder, settings, explained)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        return [result for results in pool.map(run, chunks) for result in results]
+
+
+def _link_chunk(
+    kb: str, settings: LinkingSettings, explained: bool, mentions: list[Mention]
+) -> list[tuple[Link, str]]:
+    return _link_with(shared_linker(kb, settings), mentions, explained)
+
+
+@functools.lru_cache(maxsize=1)
+def shared_linker(kb: str, settings: LinkingSettings, inputs_fingerprint: str = "") -> Linker:
+    """A process's one linker, which it keeps until the settings or their files change."""
+    return Linker(KnowledgeBase(kb), settings)
+
+
+def _link_with(
+    linker: Linker, mentions: Sequence[Mention], explained: bool
+) -> list[tuple[Link, str]]:
+    outcomes = zip(mentions, linker.outcomes(mentions), strict=True)
+    return [(o.link, explain(m, o, linker.weights) if explained else "") for m, o in outcomes]

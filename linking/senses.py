@@ -1,0 +1,74 @@
+"""Choosing which dictionary sense of a mention's name is meant."""
+
+import dataclasses
+
+from oven.linking import sorts
+from oven.linking.dictionary import Sense, dictionary
+from oven.linking.english import english
+from oven.linking.reading import Form, Reading, literal_forms
+from oven.linking.texts import query_text
+
+_MIN_GLOSS_OVERLAP = 0.3
+_MAX_OTHER_NAMES = 8
+
+
+def with_sense(reading: Reading) -> Reading:
+    """The reading, with the sense that its gloss, kind or question picks out, if any."""
+    plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "reordered"} and not f.synonym]
+    cuts = [cut for cut in reading.cuts if cut.edits in (("trimmed",), ("cut_modifier",))]
+    form = next((f for f in (*plain, *cuts) if dictionary().senses(f.normal)), None)
+    if form is None or reading.regime in ("name", "named_answer"):
+        return reading
+    senses = dictionary().senses(form.normal)
+    fitting = _fitting(senses, reading)
+    traits = dict(reading.traits)
+    if reading.regime == "answer" and not senses[0].is_visible:
+        traits["mostly_abstract" if fitting else "only_abstract"] = 1.0
+    if not fitting:
+        return dataclasses.replace(reading, traits=traits)
+    sense = fitting[0]
+    if reading.asked:
+        traits[
+            "sense_is_as_asked" if reading.asked in sense.ancestors else "sense_is_not_as_asked"
+        ] = 1.0
+    sure = reading.regime == "gloss" or len(fitting) == 1
+    edits = ("dictionary",) if sure else ("dictionary", "unsure_sense")
+    known = {own.normal for own in reading.forms}
+    others = [
+        Form(other.normal, -1, edits + ("scientific",) * english().is_scientific_name(name))
+        for name in sense.names[:_MAX_OTHER_NAMES]
+        for other in literal_forms(name)[:1]
+        if other.normal not in known and other.normal != form.normal
+    ]
+    others += [Form(name.lower(), -1, (*edits, "taxon_of_sense"), False) for name in sense.taxon]
+    glossed = reading.regime == "label" and reading.query and len(reading.context) < 3
+    return dataclasses.replace(
+        reading,
+        sense=sense,
+        rival_senses=[other for other in senses if other not in (fitting[:1] if sure else fitting)],
+        other_names=others,
+        wanted=sense.sorts if reading.regime == "gloss" else reading.wanted,
+        query=query_text(reading.name, after=sense.gloss) if glossed and sure else reading.query,
+        traits=traits,
+    )
+
+
+def _fitting(senses: list[Sense], reading: Reading) -> list[Sense]:
+    """The senses that may be meant, likeliest first."""
+    own = set(english().content_words(reading.name.lower()))
+    context = reading.context.keys() - own
+
+    def shared(sense: Sense) -> int:
+        return len(sense.words & context)
+
+    if reading.regime == "gloss":
+        best = max(senses, key=shared)
+        return [best] * (shared(best) >= max(_MIN_GLOSS_OVERLAP * len(context), 1))
+    visible = [sense for sense in senses if sense.is_visible]
+    fitting = [sense for sense in senses if reading.asked in sense.ancestors] or [
+        sense for sense in visible if sorts.fit(reading.wanted, sense.sorts) > 0
+    ]
+    if reading.regime == "label" and reading.wanted:  # a scene may be any thing that is not alive
+        near = [sense for sense in visible if sense.sorts <= {"device"}]
+        return fitting or near * ("building" in reading.wanted)
+    return sorted(fitting or visible, key=lambda sense: -shared(sense))
