@@ -42,6 +42,8 @@ PRIOR = {
     "with_asked_noun": 1.5,
     "with_lead_word": -2.0,
     "cut_place": -2.0,
+    "with_company_word": -1.0,
+    "only_modifies": -3.0,
     "name_unconfirmed": -1.0,
 }
 

@@ -1,6 +1,7 @@
 """Reading an answer together with its question."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -28,15 +29,14 @@ _MODIFIERS = non_entities.COLOURS | word_set(
     metal plastic leather glass brick stone paper concrete wood striped open empty round square
     grassy sandy snowy rocky green fresh sliced chopped baby adult male female"""
 )
-_ASKED = re.compile(
-    r"\b(?:(?:kind|type|sort|breed|species|style|variety|name)s? of|what|which|name)"
-    r"(?: (?:is|are|the|this|these|that|those|an?))* (\w+)(?: (\w+))?"
-)
+_KIND_OF = re.compile(r"\b(?:kind|type|sort|breed|species|style|variety|name)s? of (.*)")
+_WHICH = re.compile(r"(?:^name the|\b(?:what|which)) (.*)")
+_DETERMINERS = word_set("the this these that those a an")
 _VAGUE = word_set("kind type sort breed species style variety name item object thing picture photo")
 _TOO_LOOSE_TO_ASK_FOR = word_set("name person device occupation idea")
 _BRAND = re.compile(
     r"\b(brands?|company|companies|manufacture[rs]?|who makes|(the|what) make|maker|logo|"
-    r"airlines?|sponsor\w*|advertis\w+)\b|^who made\b|"
+    r"airlines?|brewery|sponsor\w*|advertis\w+)\b|^who made\b|"
     r"\b(what|which|name of (the|this)) (store|bank|restaurant)\b"
 )
 _COMPANY_WORDS = ("inc", "corporation", "company", "group", "airlines", "airways", "motors")
@@ -87,21 +87,36 @@ def _read_question(question: str) -> _Question:
 
 
 def _asked_nouns(question: str) -> list[str]:
-    # 'What is the dog holding' does not ask for a dog.
-    if re.match(r"(what|whats|which) (is|are|the|was|were|does|do)\b", question) and not re.search(
-        r"\b(kind|type|name|breed|species|sort) of\b|\bcalled\b", question
-    ):
-        return []
-    nouns = []
-    for pair in _ASKED.findall(question):
-        if _is_plain_noun(pair[0]) or pair[0] in english().words["adj"]:
-            nouns += [english().stem(w) for w in pair if w not in _VAGUE and _is_plain_noun(w)][-1:]
-    return nouns
+    """The head of the noun phrase after 'kind of' or 'what'. 'What is the dog holding' has none."""
+    for pattern in (_KIND_OF, _WHICH):
+        match = pattern.search(question)
+        words = itertools.dropwhile(_DETERMINERS.__contains__, match[1].split() if match else ())
+        phrase = itertools.takewhile(_may_be_in_a_noun_phrase, words)
+        nouns = [english().stem(word) for word in phrase if _is_plain_noun(word)]
+        if nouns := [noun for noun in nouns if noun not in _VAGUE]:
+            return nouns[-1:]
+    return []
+
+
+def _may_be_in_a_noun_phrase(word: str) -> bool:
+    language = english()
+    verb = (
+        language.verbs(word) and not language.singulars(word) and word not in language.words["noun"]
+    )
+    return word not in language.stop_words and not verb
 
 
 def _is_plain_noun(word: str) -> bool:
     language = english()
-    return word not in language.stop_words and language.is_noun(word) and not word.endswith("ing")
+    return word not in language.stop_words and language.is_noun(word)
+
+
+def _is_a_list(words: list[str]) -> bool:
+    """'metal and wood' is one, and 'black and white shirt' is not."""
+    if "and" not in words[1:]:
+        return False
+    place = words.index("and", 1)
+    return words[place - 1] not in _MODIFIERS or len(words) < place + 3
 
 
 def _is_gerund(word: str) -> bool:
@@ -109,7 +124,8 @@ def _is_gerund(word: str) -> bool:
 
 
 def _only_describes(word: str) -> bool:
-    return word in english().words["adj"] and not english().is_noun(word)
+    """A participle may make another thing of the noun, as in 'stuffed animal'."""
+    return word in english().words["adj"] and not (english().is_noun(word) or word.endswith("ed"))
 
 
 def read_answer(mention: Mention, is_name: Callable[[str], bool]) -> Reading | Reason:
@@ -125,7 +141,7 @@ def read_answer(mention: Mention, is_name: Callable[[str], bool]) -> Reading | R
             return Reason.DESCRIPTION
         phrase = _TRAILING.sub("", phrase)
         words = phrase.split()
-        if "and" in words[1:] and words[words.index("and", 1) - 1] not in _MODIFIERS:
+        if _is_a_list(words):
             return Reason.SEVERAL_THINGS
     words = phrase.split()
     counted = len(words) > 1 and language.is_number(words[0])
@@ -154,9 +170,12 @@ def _reading(
         Form(f"{name} {noun}", 0, ("with_asked_noun",), not proper) for noun in question.nouns
     ]
     if "organisation" in question.wanted:
-        forms += [Form(f"{name} {word}", 0, ("with_asked_noun",), False) for word in _COMPANY_WORDS]
+        forms += [
+            Form(f"{name} {word}", 0, ("with_company_word",), False) for word in _COMPANY_WORDS
+        ]
     cuts = []
-    for start in range(1, len(words) if not proper else 0):
+    whole = proper or " name of " in f" {question.normal} "
+    for start in range(1, 0 if whole else len(words)):
         if dictionary().senses(" ".join(words[start - 1 :])):
             break  # a soccer ball is a thing of its own, and Ball only broader
         plain = all(word in _MODIFIERS or _only_describes(word) for word in words[:start])

@@ -66,6 +66,8 @@ class Finder:
         plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "scientific"}][:3]
         weights = reading.lead_terms | reading.context
         words = sorted(weights, key=lambda word: -weights[word])
+        # A question's words are about other things: a book on a coffee table is no new compound.
+        orders = 1 if reading.regime == "answer" else 2
         for form in plain:
             stem = " ".join([*form.normal.split()[:-1], english().stem(form.normal.split(" ")[-1])])
             compounds = (
@@ -73,7 +75,7 @@ class Finder:
                     name, "with_context_word" if word in reading.context else "with_lead_word"
                 )
                 for word in words[:_MAX_CONTEXT_WORDS]
-                for name in (f"{word} {stem}", f"{stem} {word}")
+                for name in (f"{word} {stem}", f"{stem} {word}")[:orders]
             )
             self._add(found, reading, compounds)
         if reading.may_be_misspelt and not any(not c.form.edits for c in found.values()):
@@ -89,6 +91,8 @@ class Finder:
         words = form.normal.split()
         for place, word in enumerate(words[:6]):
             for correction, slips in self._corrections(word):
+                if len(words) == 1 and not english().is_known(correction):
+                    continue  # one rare name is often a slip away from another
                 name = " ".join([*words[:place], correction, *words[place + 1 :]])
                 yield from with_variants(
                     form.edited(name, "respelt" if slips == 1 else "respelt_twice")

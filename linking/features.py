@@ -111,7 +111,15 @@ def _fit(profile: Profile, reading: Reading) -> Features:
         in_rival = max(in_rival, shared)
         in_abstract = in_abstract if rival.is_visible else max(in_abstract, shared)
     unexplained = fit < 1 and not in_sense and said.isdisjoint(context)
+    # 'Ice cream', for 'what kind of truck', names no truck.
+    as_asked = fit > 0 or reading.asked in profile.about_words | profile.title_words | qualifier
+    as_asked |= bool(
+        sense and (reading.asked in sense.ancestors | sense.words or "material" in sense.sorts)
+    )
     return {
+        "only_modifies": bool(reading.asked and (sense or said))
+        and "asks_for_a_kind" in reading.traits
+        and not as_asked,
         "type_fits": fit > 0,
         "type_clashes": fit < 0,
         "is_a_work_or_person": bool(unwanted & sorts.NEVER_BY_DEFAULT),

@@ -113,6 +113,7 @@ _QUESTIONS = {
         r"^(what|which|who)( is| was)?( the| an?)?( most)? (famous|well known|other|else)\b"
         r"(?! (landmark|building|tower|clock|bridge|statue|monument|street)s?\b)",
         r"^(whose|whos)\b(?! \w+ing\b)|^who (is|was) the \w+est\b|\b(talking|thinking) about\b",
+        r"^who (\w+ )?(took|taking|captured|shot|photographed|owns|would|will)\b",
         r"^where\b.*\b(going|headed|heading|travell?ing|keep|live|go)\b",
         r"\b(what|which)( \w+){0,2} (movie|film|song|saying|idiom|disease|industry|religion)s?\b",
         r"\b(what|which)( \w+){0,2} (singer|actor|actress|president|celebrity|poet|culture)s?\b",

@@ -69,6 +69,6 @@ def _fitting(senses: list[Sense], reading: Reading) -> list[Sense]:
         sense for sense in visible if sorts.fit(reading.wanted, sense.sorts) > 0
     ]
     if reading.regime == "label" and reading.wanted:  # a scene may be any thing that is not alive
-        near = [sense for sense in visible if sense.sorts <= {"device"}]
+        near = [sense for sense in visible if sense.sorts <= {"device", "furniture"}]
         return fitting or near * ("building" in reading.wanted)
     return sorted(fitting or visible, key=lambda sense: -shared(sense))

@@ -56,7 +56,8 @@ _COMMON = {
         church temple castle bridge museum park garden landform establishment area station
         monument tower hall place site location landscape biome watercourse thoroughfare way""",
     "clothing": "clothing garment footwear headgear headwear hat shoe shirt outfit",
-    "device": """furniture tool device machine appliance equipment container utensil weapon
+    "furniture": "furniture",
+    "device": """tool device machine appliance equipment container utensil weapon
         implement instrument hardware tableware ball toy vessel boat ship""",
     "occupation": "occupation profession person someone position worker job",
     "anatomy": "anatomy anatomical organ",
