@@ -14,7 +14,7 @@ from oven.linking import Linker, LinkingSettings, features
 from oven.linking.encoder import Encoder, find_encoder
 from oven.linking.links import Link
 
-THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+THRESHOLDS = (0.3, 0.5, 0.65, 0.7, 0.8, 0.9, 0.95)
 DEFAULT = LinkingSettings().min_confidence
 TYPE_FEATURES = ("type_", "is_a", "sense_", "name_unconfirmed")
 CONTEXT_FEATURES = ("about_", "qualifier_", "title_in_context")

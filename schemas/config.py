@@ -73,7 +73,7 @@ class LinkingSettings(Section):
     encoder: Annotated[str, BeforeValidator(_as_text), AfterValidator(_encoder_name_or_folder)] = (
         Field(default="Xenova/all-MiniLM-L6-v2", exclude=True)
     )
-    min_confidence: Share = 0.7
+    min_confidence: Share = 0.65
     allow_broader: bool = False
     default_blocklist: bool = True
     blocklist: Location | None = Field(default=None, exclude=True)

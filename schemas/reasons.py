@@ -15,6 +15,8 @@ class Reason(StrEnum):
     TOO_LONG = "too_long"
     # Photos
     MISSING_IMAGE = "missing_image"
+    UNDECODABLE_IMAGE = "undecodable_image"
+    IMAGE_TOO_LARGE = "image_too_large"
     # Linking
     BLOCKED = "blocked"
     DROPPED = "dropped"
@@ -41,3 +43,4 @@ class Reason(StrEnum):
     UNSEEN_SIDE_CONFLICT = "unseen_side_conflict"
     OVER_CAP = "over_cap"
     SEEN_WITHOUT_TRAIN = "seen_without_train"
+    PIN_CONFLICT = "pin_conflict"

@@ -281,7 +281,7 @@ def test_any_text_gets_a_link_or_a_reason_whatever_its_batch(kb, mentions):
     assert links == [linker(kb).link([mention])[0] for mention in mentions]
     for found in links:
         assert 0 <= found.confidence <= 1
-        assert found.reason in set(Reason) if found.entity_id is None else found.confidence >= 0.7
+        assert found.reason in set(Reason) if found.entity_id is None else found.confidence >= 0.65
 
 
 @pytest.fixture(scope="module")
