@@ -47,6 +47,22 @@ def verify(args: Namespace) -> int:
     return 0 if result.ok else 1
 
 
+def diff(args: Namespace) -> None:
+    from oven.cli.differences import print_agreement, print_difference
+    from oven.dataset import comparing
+    from oven.storage.tsv import write_tsv
+
+    result = comparing.diff(args.first, args.second)
+    if isinstance(result, comparing.Agreement):
+        print_agreement(result)
+    else:
+        print_difference(result)
+    if args.out:
+        write_tsv(
+            args.out, result.entities if isinstance(result, comparing.Agreement) else result.rows
+        )
+
+
 def kb_build(args: Namespace) -> None:
     from oven.linking import build_kb
 

@@ -39,6 +39,11 @@ def make_parser() -> argparse.ArgumentParser:
     verify = add(commands, "verify", "verify", "check a build's files and promises")
     verify.add_argument("build", metavar="DIR")
 
+    diff = add(commands, "diff", "diff", "compare two builds, or a build and OVEN's official files")
+    diff.add_argument("first", metavar="A")
+    diff.add_argument("second", nargs="+", metavar="B")
+    diff.add_argument("--out", metavar="FILE.tsv", help="write every changed row, or every entity")
+
     kb = add(commands, "kb", "", "build, search or train on a knowledge base")
     kb_commands = kb.add_subparsers(metavar="COMMAND", required=True)
     kb_build = add(kb_commands, "build", "kb_build", "build one from tables or Wiki6M files")

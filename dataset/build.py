@@ -1,11 +1,16 @@
 """Opening a finished build."""
 
+import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 import pydantic
+from PIL import Image
 
+from oven.dataset.photos import PhotoOpener, Roots
 from oven.schemas import output
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
@@ -19,6 +24,7 @@ from oven.storage.parquet import read_frame
 class Build:
     path: str
     manifest: Manifest
+    roots: Roots = None
 
     def shards(self, track: str | None = None, side: str | None = None) -> list[str]:
         """The names of the data files, all or of one track or side."""
@@ -32,7 +38,7 @@ class Build:
         return read_frame(f"{self.path}/{name}", columns)
 
     def rows(self, track: str | None = None, side: str | None = None) -> pl.DataFrame:
-        """The written rows, in memory."""
+        """The written rows, in memory, without embedded photos."""
         shards = [self.read(name, output.ROW_SCHEMA.names) for name in self.shards(track, side)]
         return pl.concat(shards) if shards else pl.DataFrame(output.ROW_SCHEMA.empty_table())
 
@@ -45,11 +51,24 @@ class Build:
     def photos(self) -> pl.DataFrame:
         return self.read(output.PHOTOS)
 
+    def open_photo(self, row: Mapping[str, Any]) -> Image.Image:
+        """A row's photo, upright and in RGB, whether it is embedded, loose or in an archive."""
+        return self._opener.open(row)
 
-def open_build(path: UserPath) -> Build:
+    @functools.cached_property
+    def _opener(self) -> PhotoOpener:
+        return PhotoOpener(self, self.roots)
+
+
+def is_build(path: str) -> bool:
+    return files.is_file(f"{path}/{output.MANIFEST}")
+
+
+def open_build(path: UserPath, roots: Roots = None) -> Build:
+    """`roots` says where the photos have moved: one folder for all, or a folder for each source."""
     folder = resolve_path(path)
     name = f"{folder}/{output.MANIFEST}"
-    if not files.is_file(name):
+    if not is_build(folder):
         raise InputError(
             f"{folder} is not a finished build: it has no {output.MANIFEST}. "
             "Name the folder that `oven build` wrote."
@@ -65,4 +84,4 @@ def open_build(path: UserPath) -> Build:
         ) from None
     if manifest.format_version > output.FORMAT_VERSION:
         raise InputError(f"{folder} was written by a newer oven-pipeline. Upgrade to open it.")
-    return Build(folder, manifest)
+    return Build(folder, manifest, roots)

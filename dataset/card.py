@@ -1,13 +1,13 @@
 """The dataset card, whose header lets `datasets.load_dataset` read the build."""
 
-from oven.schemas.output import SIDES, TRACKS, Manifest
+from oven.schemas.output import IMAGE_MAP, SIDES, TRACKS, Manifest
 
 _INTRO = """\
 # An OVEN-style dataset
 
 Each row asks a question about a photo, and its answer is a Wikipedia entity. The task is that of
 OVEN (Hu et al., ICCV 2023). This is a rebuild by oven-pipeline with automatic links, not a copy of
-the release, so scores on it are not comparable with published ones.
+the release. {comparability}
 
     from datasets import load_dataset
     rows = load_dataset("path/to/this/folder", "{track}")
@@ -37,7 +37,8 @@ def render_card(manifest: Manifest) -> str:
             header += [
                 f"  - {{split: {side}, path: data/{track}_{side}-*.parquet}}" for side in sides
             ]
-    lines = ["---", "configs:", *header, "---", "", _INTRO.format(track=tracks[0])]
+    intro = _INTRO.format(track=tracks[0], comparability=_comparability(manifest))
+    lines = ["---", "configs:", *header, "---", "", intro]
     if manifest.settings["images"] == "skip":
         lines += ["It was built from annotations alone: no photo was opened or compared.", ""]
     lines += ["## Splits", "", "| data_split | Rows | Entities |", "| --- | ---: | ---: |"]
@@ -49,3 +50,20 @@ def render_card(manifest: Manifest) -> str:
         for name, s in manifest.sources.items()
     ]
     return "\n".join([*lines, "", _FILES])
+
+
+def _comparability(manifest: Manifest) -> str:
+    official = ", ".join(name for name in manifest.pinned_to if ".jsonl" in name)
+    if not official:
+        return "It is not comparable with the release."
+    status = f"Entities keep the status that they have in {official}."
+    if IMAGE_MAP not in manifest.pinned_to:
+        return (
+            f"{status} But without {IMAGE_MAP} its train rows may hold official val and test "
+            "photos, so it is not comparable with the release."
+        )
+    found = ", ".join(f"{name} {count:,}" for name, count in manifest.official_photos.items())
+    return (
+        f"{status} Those files' val and test photos are out of train (photos matched: {found}), "
+        "so a model trained here may be scored on them."
+    )

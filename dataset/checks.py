@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from oven.dataset.build import Build, open_build
-from oven.dataset.groups import repeated, smallest_connected
+from oven.dataset.groups import group_by_looks, repeated, smallest_connected
 from oven.schemas import output
 from oven.schemas.config import UserPath
 from oven.schemas.hashing import (
@@ -147,39 +147,50 @@ def _narrow(shard: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read_photos(build: Build, faults: list[Fault]) -> pl.DataFrame:
-    """Each photo's group, worked out again from its keys rather than trusted."""
-    columns = ["image_id", "keys", "held_out", "label_entity_id"]
-    parts = read_row_groups(f"{build.path}/{output.PHOTOS}", columns)
-    photos, keys = map(pl.concat, zip(*map(_narrow_photos, parts), strict=True))
-    misnamed = photos.drop_nulls("misnamed")["misnamed"]
-    faults += _report("secrecy", misnamed, "image_ids that are not their smallest key's")
+    """Each photo's group, worked out again from its keys and its hash rather than trusted."""
+    columns = ["image_id", "keys", "perceptual_hash", "held_out", "label_entity_id"]
+    # A pinned photo keeps its id when a new source gives it a smaller key, or joins it to another.
+    pinned = "splits" in build.manifest.pinned_to
+    parts = [
+        _narrow_photos(part, pinned)
+        for part in read_row_groups(f"{build.path}/{output.PHOTOS}", columns)
+    ]
+    photos, keys = (pl.concat(part[n] for part in parts) for n in range(2))
+    faults += _report(
+        "secrecy", photos["misnamed"].drop_nulls(), "image_ids that are not their key's"
+    )
     shared = keys.filter(repeated(keys["key"].to_numpy()))
-    faults += _report("sides", shared["image"], "photos that share a key", IMAGE_ID_PREFIX)
+    if not pinned:
+        faults += _report("sides", shared["image"], "photos that share a key", IMAGE_ID_PREFIX)
     photos = photos.sort("image")
     ends = shared.select("image", first=pl.col("image").min().over("key"))
     left, right = (photos["image"].search_sorted(end).to_numpy() for end in ends)
-    return (
-        pl.DataFrame(photos)
-        .drop("misnamed")
-        .with_columns(group=smallest_connected(photos.height, left, right))
-    )
+    hashed = photos["hash"].is_not_null().arg_true().to_numpy()
+    alike = hashed[group_by_looks(photos["hash"].drop_nulls())]
+    left, right = np.concatenate([left, hashed]), np.concatenate([right, alike])
+    group = smallest_connected(photos.height, left[left != right], right[left != right])
+    return photos.drop("misnamed", "hash").with_columns(group=group)
 
 
-def _narrow_photos(photos: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _narrow_photos(photos: pl.DataFrame, pinned: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The photos and their keys, as numbers."""
     photos = photos.with_columns(image=parse_ids(photos["image_id"]))
-    keys = photos["keys"]
-    smallest = keys.list.first().fill_null("")
-    several = (keys.list.len() > 1).arg_true()
-    smallest = smallest.scatter(several, [min(own) for own in keys[several].to_list()])
-    expected = format_ids(IMAGE_ID_PREFIX, hash_texts(smallest))
+    keys = photos.explode("keys").select("image_id", "image", key=pl.col("keys").fill_null(""))
+    keys = keys.with_columns(hash=hash_texts(keys["key"]))
+    naming = keys.filter(keys["image_id"] == format_ids(IMAGE_ID_PREFIX, keys["hash"].to_numpy()))
+    if not pinned:
+        pairs = naming.join(keys.filter(pl.col("hash") != pl.col("image")), on="image")
+        naming = naming.join(
+            pairs.filter(pl.col("key_right") < pl.col("key")), on="image", how="anti"
+        )
     narrow = photos.select(
         "image",
         "held_out",
+        hash=pl.col("perceptual_hash").str.decode("hex"),
         label=pl.col("label_entity_id").cast(pl.Categorical),
-        misnamed=pl.when(pl.col("image_id") != expected).then("image_id"),
+        misnamed=pl.when(~pl.col("image").is_in(naming["image"].implode())).then("image_id"),
     )
-    return narrow, photos.explode("keys").select("image", key=pl.col("keys").hash())
+    return narrow, keys.select("image", key="hash")
 
 
 def _entity_faults(rows: pl.DataFrame) -> Iterator[Fault]:

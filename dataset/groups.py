@@ -4,8 +4,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from oven.dataset.perceptual_hash import HASH_BYTES
 from oven.schemas.hashing import Hashes
 
 N = TypeVar("N", bound=np.generic)
@@ -30,6 +32,17 @@ def join_keys(pairs: pl.DataFrame) -> pl.DataFrame:
     left, right = (ends.rank("dense").to_numpy() - 1).reshape(2, -1)
     smallest = keys.gather(smallest_connected(len(keys), left, right))
     return pl.DataFrame({"key": keys, "smallest": smallest})
+
+
+def group_by_looks(hashes: pl.Series) -> NDArray[np.int32]:
+    """For each perceptual hash, the place of the first that a chain of look-alikes joins it to."""
+    if hashes.is_empty():
+        return np.zeros(0, np.int32)
+    from oven.dataset.look_alikes import group_hashes  # Numba takes a while to import
+
+    joined = hashes.rechunk().to_arrow().cast(pa.binary(HASH_BYTES))
+    words = np.frombuffer(joined.buffers()[1], ">u8", len(joined) * 4, joined.offset * HASH_BYTES)
+    return group_hashes(words.reshape(-1, 4).astype(np.uint64))
 
 
 def repeated(values: Hashes) -> NDArray[np.bool_]:

@@ -22,7 +22,9 @@ def group_hashes(hashes: Words) -> Int32s:
     """For each row of four words, the first row that a chain of look-alikes joins it to."""
     # Copies go first, so that thousands of one placeholder cost no more than one.
     order = np.lexsort(hashes.T[::-1])
-    is_new = np.concatenate([[True], (np.diff(hashes[order], axis=0) != 0).any(axis=1)])[: len(order)]
+    is_new = np.concatenate([[True], (np.diff(hashes[order], axis=0) != 0).any(axis=1)])[
+        : len(order)
+    ]
     parent = np.empty(len(hashes), np.int32)
     distinct = order[is_new].astype(np.int32)
     parent[order] = distinct[np.cumsum(is_new) - 1]
@@ -34,7 +36,9 @@ def group_hashes(hashes: Words) -> Int32s:
         flips = (itertools.combinations(range(width), count) for count in range(3))
         masks = np.array([sum(1 << bit for bit in bits) for bits in itertools.chain(*flips)])
         rows = distinct[by_key]
-        _join_neighbours(hashes, rows, hashes[rows, 0], np.flatnonzero(sizes), starts, masks, parent)
+        _join_neighbours(
+            hashes, rows, hashes[rows, 0], np.flatnonzero(sizes), starts, masks, parent
+        )
     while not np.array_equal(parent[parent], parent):
         parent = parent[parent]
     return parent

@@ -41,6 +41,7 @@ class Entity(NamedTuple):
     types: list[str]
     instance_of: list[int]
     subclass_of: list[int]
+    merged_qids: list[int]
     popularity: float | None
     image_url: str | None
     taxon_name: str | None
@@ -112,6 +113,12 @@ class KnowledgeBase:
     def number_of(self, qid: int) -> int | None:
         number = bisect.bisect_left(self._qid_of, qid)
         return number if number < len(self._qid_of) and self._qid_of[number] == qid else None
+
+    def current_qids(self, qids: pl.Series) -> pl.Series:
+        """Each QID, or the one that it was merged into."""
+        heirs = pl.DataFrame({name: self.columns[name] for name in ("qid", "merged_qids")})
+        heirs = heirs.explode("merged_qids").drop_nulls().unique("merged_qids", keep="first")
+        return qids.replace(heirs["merged_qids"], heirs["qid"])
 
     def search(self, text: str, top: int = 10) -> list[Hit]:
         """The best titles by BM25. Among equal scores, the lower QID comes first."""

@@ -23,6 +23,7 @@ ENTITY_SCHEMA = pl.Schema(
         "types": pl.List(pl.String()),
         "instance_of": pl.List(pl.UInt32()),
         "subclass_of": pl.List(pl.UInt32()),
+        "merged_qids": pl.List(pl.UInt32()),
         "popularity": pl.Float64(),
         "image_url": pl.String(),
         "taxon_name": pl.String(),
@@ -86,7 +87,7 @@ def read_entities(path: str) -> pl.DataFrame:
     )
     types = {
         name: pl.col(name).list.eval(qid_number(pl.element()))
-        for name in ("instance_of", "subclass_of")
+        for name in ("instance_of", "subclass_of", "merged_qids")
     }
     for name, numbers in types.items():
         unread = numbers.list.drop_nulls().list.len() < pl.col(name).list.len()

@@ -1,13 +1,14 @@
 """The manifest, the card and run.json."""
 
 import json
-from collections import Counter
+import os
+from collections import Counter, defaultdict
 from typing import Any
 
 from oven.dataset.card import render_card
 from oven.linking.kb import read_info
 from oven.pipeline.plan import Plan, PlannedSource, library_versions
-from oven.pipeline.stages import link, read, split, write
+from oven.pipeline.stages import link, read, sort, split, write
 from oven.pipeline.tasks import receipt
 from oven.schemas import output
 from oven.storage import files
@@ -15,8 +16,10 @@ from oven.storage.inputs import sha256
 
 
 def write_manifest(plan: Plan) -> None:
-    folders = [task.folder for task in (*write.sort_tasks(plan), *write.tasks(plan))]
+    folders = [task.folder for task in (*sort.tasks(plan), *write.table_tasks(plan))]
     outputs = {name: sha for f in folders for name, sha in receipt(f)["outputs"].items()}
+    outputs |= _name_shards(plan)
+    counts = receipt(split.folder_of(plan))
     kb = read_info(plan.linking.kb_folder)
     manifest = output.Manifest(
         format="oven-pipeline build",
@@ -30,7 +33,9 @@ def write_manifest(plan: Plan) -> None:
         linking_inputs=plan.linking.inputs,
         unmatched_overrides=link.unmatched_overrides(plan),
         sources={name: _summary(plan, source) for name, source in plan.sources.items()},
-        splits=receipt(split.folder_of(plan)),
+        splits=counts["splits"],
+        pinned_to=plan.pinned_to,
+        official_photos=counts["official_photos"],
         outputs={},
     )
     files.write_bytes(f"{plan.staged}/{output.CARD}", render_card(manifest).encode())
@@ -41,8 +46,25 @@ def write_manifest(plan: Plan) -> None:
     files.write_bytes(f"{plan.staged}/{output.MANIFEST}", text.encode())
 
 
+def _name_shards(plan: Plan) -> dict[str, str]:
+    """Move the shards' files into the output. Doing it again after a kill moves the rest."""
+    by_stem = defaultdict(list)
+    for task in write.shard_tasks(plan):
+        written = receipt(task.folder)
+        for number, checksum in enumerate(written["checksums"]):
+            by_stem[written["stem"]].append((f"{task.folder}/{number}", checksum))
+    outputs = {}
+    for stem, shards in by_stem.items():
+        for number, (path, checksum) in enumerate(shards):
+            name = f"data/{stem}-{number:05}-of-{len(shards):05}.parquet"
+            if files.is_file(path):
+                os.renames(path, f"{plan.staged}/{name}")
+            outputs[name] = checksum
+    return outputs
+
+
 def _summary(plan: Plan, source: PlannedSource) -> output.SourceSummary:
-    receipts = [receipt(write.sorted_folder(plan, part)) for part in source.parts]
+    receipts = [receipt(sort.folder_of(plan, part)) for part in source.parts]
     reasons = sum((Counter(counts["reasons"]) for counts in receipts), Counter[str]())
     return output.SourceSummary(
         track=source.adapter.track,
@@ -52,6 +74,7 @@ def _summary(plan: Plan, source: PlannedSource) -> output.SourceSummary:
         rejected=reasons.total(),
         reasons=dict(sorted(reasons.items(), key=lambda pair: (-pair[1], pair[0]))),
         held_out=source.adapter.held_out,
+        photos=source.adapter.photos,
         inputs=source.inputs,
     )
 

@@ -10,9 +10,11 @@ from collections.abc import Iterator, Sequence
 from oven.dataset import Build, open_build, verify
 from oven.dataset.checks import file_faults
 from oven.pipeline import finish
+from oven.pipeline.pins import check_pins
 from oven.pipeline.plan import Plan, plan_linking, plan_sources
 from oven.pipeline.progress import Steps
-from oven.pipeline.stages import STAGES, read
+from oven.pipeline.stages import read
+from oven.pipeline.stages.order import STAGES
 from oven.pipeline.tasks import raise_reported_failure, run_folder, run_task
 from oven.schemas import output
 from oven.schemas.config import Config, UserPath, parse_config, resolve_path, worker_count
@@ -82,7 +84,7 @@ def _make_plan(config: Config, work: str, scratch: str, steps: Steps) -> Plan:
             raise InputError(f"kb: {config.kb} does not exist. Name a table or a built folder.")
         sources = plan_sources(config, work)
         # Small sources are read here and now, so that a fault in one shows before the long work.
-        draft = Plan(config, sources, work, scratch)
+        draft = Plan(config, sources, work, scratch, check_pins(config.pin))
         for source in sources.values():
             if sum(map(read.weight, source.parts)) < _SMALL_SOURCE_BYTES:
                 for part in source.parts:

@@ -25,6 +25,7 @@ _LIBRARIES = (
     "oven-pipeline",
     "numpy",
     "onnxruntime",
+    "pillow",
     "polars",
     "pyarrow",
     "spacy",
@@ -69,6 +70,7 @@ class Plan:
     sources: dict[str, PlannedSource]
     work: str
     scratch_root: str
+    pinned_to: dict[str, str]  # checksums
     linking: PlannedLinking = field(default_factory=PlannedLinking)
 
     @property
@@ -78,7 +80,9 @@ class Plan:
     @functools.cached_property
     def key(self) -> str:
         sources = {name: (s.key, s.listing) for name, s in self.sources.items()}
-        return fingerprint(self.config.model_dump(), self.linking.key, self.linking.inputs, sources)
+        return fingerprint(
+            self.config.model_dump(), self.linking.key, self.linking.inputs, self.pinned_to, sources
+        )
 
     @property
     def scratch(self) -> str:

@@ -3,6 +3,7 @@
 They see every row at once, but only as a few numbers each. No result depends on the rows' order.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ Codes = NDArray[np.uint8]
 Index = NDArray[np.integer]
 
 KEPT = 0
+FREE = 3  # no side is fixed
 REASONS: tuple[Reason | None, ...] = (None, *Reason)  # by code
 _PHOTOS_FOR_A_GUARANTEE = 3
 
@@ -37,8 +39,12 @@ class Rows:
     is_query: Flags
     is_finest: Flags  # an entity-track photo's finest label
     held_out: Flags  # true of every row of a group that any source holds out
+    fixed_side: Codes  # by a pin, and the same for every row of a group
+    is_pinned: Flags  # the row itself was in the earlier build
 
     def __getitem__(self, chosen: Flags) -> "Rows":
+        if chosen.all():
+            return self
         return Rows(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
@@ -52,52 +58,74 @@ def is_unseen(entities: NDArray[np.uint32], seed: int, settings: SplitSettings) 
     return uniform(entities, seed, "status") < settings.unseen_fraction
 
 
-def decide(rows: Rows, seed: int, settings: SplitSettings) -> Verdicts:
-    verdicts = Verdicts(
-        _find_repeats(rows), np.zeros(len(rows.id), np.uint8), np.zeros(len(rows.id), bool)
-    )
-    single = verdicts.reason == KEPT
-    if single.any():
-        placed = _place(rows if single.all() else rows[single], seed, settings)
+def decide(
+    rows: Rows,
+    seed: int,
+    settings: SplitSettings,
+    pinned_homes: Mapping[int, int] | None = None,
+    reason: Codes | None = None,
+) -> Verdicts:
+    """`pinned_homes` has TRAIN for a SEEN entity, and an UNSEEN one's side.
+
+    Rows that already have a `reason` keep it, and take no part.
+    """
+    count = len(rows.id)
+    reason = np.zeros(count, np.uint8) if reason is None else reason.copy()
+    live = reason == KEPT
+    reason[live] = _find_repeats(rows[live])
+    verdicts = Verdicts(reason, np.zeros(count, np.uint8), np.zeros(count, bool))
+    if (live := reason == KEPT).any():
+        placed = _place(rows[live], seed, settings, pinned_homes or {})
         for whole, part in zip(verdicts, placed, strict=True):
-            whole[single] = part
+            whole[live] = part
     return verdicts
 
 
-def _place(rows: Rows, seed: int, settings: SplitSettings) -> Verdicts:
+def _place(
+    rows: Rows, seed: int, settings: SplitSettings, pinned_homes: Mapping[int, int]
+) -> Verdicts:
     encoded = pa.array(rows.entity).dictionary_encode()
     entities, entity = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
-    unseen = is_unseen(entities, seed, settings)[entity]
-    home = _eval_side(uniform(entities, seed, "home"), settings)[entity]
+    homes = _eval_side(uniform(entities, seed, "home"), settings)
+    homes[~is_unseen(entities, seed, settings)] = TRAIN
+    if pinned_homes:
+        homes[:] = list(map(pinned_homes.get, entities.tolist(), homes.tolist()))
+    home = homes[entity]
+    unseen = home != TRAIN
     side = _choose_sides(rows, entity, unseen, home, seed, settings)
 
     reason = np.full(len(entity), KEPT, np.uint8)
     away = unseen & (side != home)
-    # Where two UNSEEN labels pull one group apart, the loser's photo is given up whole.
-    away |= is_among(rows.photo, rows.photo[away & rows.is_finest])
+    # A photo that cannot follow its UNSEEN label is given up whole, pinned questions aside.
+    stranded = is_among(rows.photo, rows.photo[away & rows.is_finest])
+    away |= stranded & ~(rows.is_pinned & rows.is_query)
     reason[away] = REASONS.index(Reason.UNSEEN_SIDE_CONFLICT)
     reason[away & (side == TRAIN)] = REASONS.index(Reason.UNSEEN_IN_TRAIN)
+    reason[away & (rows.fixed_side != FREE)] = REASONS.index(Reason.PIN_CONFLICT)
 
     live = np.flatnonzero(~away)
     bucket = (entity[live] * 3 + side[live]) * 2 + rows.is_query[live]
-    over = _over_cap(bucket, draw(rows.id[live], seed, "cap"), len(entities), settings)
+    luck = draw(rows.id[live], seed, "cap")
+    over = _over_cap(bucket, luck, rows.is_pinned[live], len(entities), settings)
     reason[live[over]] = REASONS.index(Reason.OVER_CAP)
 
     trained = _any_by(entity, (reason == KEPT) & (side == TRAIN), len(entities))
-    reason[(reason == KEPT) & ~unseen & ~trained[entity]] = REASONS.index(Reason.SEEN_WITHOUT_TRAIN)
+    untrained = (reason == KEPT) & ~unseen & ~trained[entity]
+    reason[untrained] = REASONS.index(Reason.SEEN_WITHOUT_TRAIN)
+    reason[untrained & rows.is_pinned] = REASONS.index(Reason.PIN_CONFLICT)
     return Verdicts(reason, side, unseen)
 
 
 def _find_repeats(rows: Rows) -> Codes:
-    """One id with two contents is no record to trust. Of equal rows, the lowest id stays."""
+    """One id with two contents is no record to trust. Of equal rows, one stays."""
     reason = np.full(len(rows.id), KEPT, np.uint8)
     triple = hash_numbers(rows.photo, hash_numbers(rows.entity, rows.question))
     suspects = np.flatnonzero(repeated(rows.id) | repeated(triple))
-    columns = {"id": rows.id, "mention": rows.mention, "triple": triple}
+    columns = {"id": rows.id, "mention": rows.mention, "triple": triple, "new": ~rows.is_pinned}
     table = pl.DataFrame({"row": suspects, **{n: c[suspects] for n, c in columns.items()}})
     conflicting = pl.col("triple").n_unique().over("id") > 1
     reason[table.filter(conflicting)["row"].to_numpy()] = REASONS.index(Reason.CONFLICTING_ID)
-    rest = table.filter(~conflicting).sort("id", "mention")
+    rest = table.filter(~conflicting).sort("new", "id", "mention")
     later = rest.filter(~pl.col("triple").is_first_distinct())
     reason[later["row"].to_numpy()] = REASONS.index(Reason.DUPLICATE)
     return reason
@@ -122,9 +150,12 @@ def _choose_sides(
     bound = has_unseen & (rows.is_finest[leader] | ~_any_by(group, ~unseen, count))
     follows = bound | (has_unseen & (side != TRAIN))
     side[follows] = home[leader[follows]]
+    is_fixed = rows.fixed_side != FREE
+    side[group[is_fixed]] = rows.fixed_side[is_fixed]
+    fixed = _any_by(group, is_fixed, count)
 
     # Every other group has one SEEN owner, which alone may move it, so no move undoes another.
-    free = ~unseen & ~bound[group]
+    free = ~unseen & ~(bound & ~fixed)[group]
     rarity = np.bincount(entity)[entity]
     owner_row = _first_by(group, free, count, ~rows.is_finest, rarity, rows.id)
     owned = np.flatnonzero(owner_row >= 0)
@@ -132,6 +163,7 @@ def _choose_sides(
         side[owned],
         entity[owner_row[owned]],
         held_out[owned],
+        fixed[owned],
         (has_unseen[owned], draw(groups[owned], seed, "move")),
         wants_test=settings.test_fraction > 0,
     )
@@ -139,7 +171,12 @@ def _choose_sides(
 
 
 def _fill_empty_sides(
-    side: Codes, owner: Index, held_out: Flags, reluctance: tuple[Any, ...], wants_test: bool
+    side: Codes,
+    owner: Index,
+    held_out: Flags,
+    fixed: Flags,
+    reluctance: tuple[Any, ...],
+    wants_test: bool,
 ) -> Codes:
     """Move one group to train for each owner without any, then one to test likewise."""
     owners = int(owner.max(initial=0)) + 1
@@ -148,7 +185,7 @@ def _fill_empty_sides(
         return np.bincount(owner[side == wanted], minlength=owners)[owner]
 
     def move(movable: Flags, target: int, last_choice: int) -> None:
-        needed = movable & (number_on(target) == 0)
+        needed = movable & ~fixed & (number_on(target) == 0)
         chosen = _first_by(owner, needed, owners, side == last_choice, *reluctance)
         side[chosen[chosen >= 0]] = target
 
@@ -159,12 +196,21 @@ def _fill_empty_sides(
     return side
 
 
-def _over_cap(bucket: Index, luck: Hashes, entities: int, settings: SplitSettings) -> Flags:
+def _over_cap(
+    bucket: Index, luck: Hashes, pinned: Flags, entities: int, settings: SplitSettings
+) -> Flags:
     """`bucket` numbers (entity, side, track). The tracks share a cap, and each may have half."""
-    sizes = np.bincount(bucket, minlength=entities * 6).reshape(entities, 3, 2)
+    sizes, fixed = (
+        np.bincount(rows, minlength=entities * 6).reshape(entities, 3, 2)
+        for rows in (bucket, bucket[pinned])
+    )
     caps = np.array([settings.max_train_per_entity, *[settings.max_eval_per_entity] * 2])
     for_query = np.minimum(sizes[..., 1], np.maximum(caps // 2, caps - sizes[..., 0]))
+    # Pinned rows fill the cap first, whichever track they are in.
+    room = np.maximum(caps - fixed[..., 0], 0)
+    for_query = np.clip(for_query, np.minimum(fixed[..., 1], room), room)
     quota = np.stack([caps - for_query, for_query], axis=-1).ravel()
+    luck = np.asarray((luck >> 1) | ((~pinned).astype(np.uint64) << 63), np.uint64)
     crowded = np.flatnonzero((sizes.ravel() > quota)[bucket])
     # One sort key: the bucket in the high bits, and as much of the draw as fits below.
     bits = len(quota).bit_length()

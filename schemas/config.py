@@ -96,14 +96,29 @@ class SplitSettings(Section):
         return self
 
 
+class PinSettings(Section):
+    splits: Annotated[
+        list[Location], BeforeValidator(lambda paths: paths if isinstance(paths, list) else [paths])
+    ] = []
+    links: Location | None = None
+
+
 class Config(Section):
     seed: Annotated[int, Field(strict=True)] = 0
     kb: Location = Field(exclude=True)
-    images: Literal["reference", "skip"] = "reference"
+    images: Literal["reference", "embed", "skip"] = "reference"
     max_missing_images: Share = 0.01
+    max_image_side: Cap | None = None
+    pin: PinSettings = Field(default=PinSettings(), exclude=True)
     linking: LinkingSettings = LinkingSettings()
     splits: SplitSettings = SplitSettings()
     sources: dict[str, SourceSettings] = Field(min_length=1, exclude=True)
+
+    @pydantic.model_validator(mode="after")
+    def _resize_only_embedded(self) -> Self:
+        if self.max_image_side and self.images != "embed":
+            raise ValueError('max_image_side needs images = "embed"')
+        return self
 
 
 def parse_config(text: str, path: str) -> Config:

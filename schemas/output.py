@@ -5,6 +5,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel
 
+from oven.schemas.photos import PhotoLayout
 from oven.schemas.records import Track
 
 FORMAT_VERSION = 1
@@ -14,6 +15,7 @@ RUN = "run.json"
 CARD = "README.md"
 LINKS = "links.parquet"
 PHOTOS = "photos.parquet"
+IMAGE_MAP = "ovenid2impath.csv"  # of the release
 
 TRACKS: tuple[Track, ...] = ("entity", "query")
 SIDES = ("train", "val", "test")
@@ -42,8 +44,13 @@ ROW_SCHEMA = pa.schema(
         ("link_confidence", pa.float64()),
     ]
 )
+# With this metadata, `datasets` decodes the column into pictures.
+EMBEDDED_ROW_SCHEMA = ROW_SCHEMA.append(
+    pa.field("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
+).with_metadata({"huggingface": '{"info": {"features": {"image": {"_type": "Image"}}}}'})
 REJECTED_SCHEMA = pa.schema(_text("source", "source_id", "answer", "reason"))
 RUNNER_UP = pa.struct([*_text("entity_id", "entity_text"), ("confidence", pa.float64())])
+LINK_KEY = ("source", "answer", "question", "context")  # what finds a link in another build
 LINK_SCHEMA = pa.schema(
     [
         *_text("source", "answer", "text", "kind", "context", "question"),
@@ -72,6 +79,7 @@ class SourceSummary(BaseModel):
     rejected: int
     reasons: dict[str, int]
     held_out: list[str]
+    photos: PhotoLayout
     inputs: dict[str, str]  # path under the source's root: SHA-256
 
 
@@ -90,6 +98,8 @@ class Manifest(BaseModel):
     knowledge_base: dict[str, Any]
     linking_inputs: dict[str, str]  # checksums of the encoder and of the tables, where used
     unmatched_overrides: list[str]
+    pinned_to: dict[str, str]  # checksums, under `splits`, `links` or an official file's name
+    official_photos: dict[str, int]  # by source, the release's val and test photos kept from train
     sources: dict[str, SourceSummary]
     splits: dict[str, SplitSummary]
     outputs: dict[str, str]  # path in the build: SHA-256

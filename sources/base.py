@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.config import SourceSettings
+from oven.schemas.photos import PhotoLayout
 from oven.schemas.reasons import Reason
 from oven.schemas.records import KEY_PAIR_SCHEMA, RECORD_SCHEMA, Track
-from oven.storage.photo_files import PhotoLayout
 from oven.storage.tree import Tree
 
 

@@ -6,9 +6,9 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.matlab import read_variable
-from oven.storage.photo_files import PhotoLayout
 from oven.storage.tree import Tree
 
 _MEND = (

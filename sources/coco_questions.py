@@ -9,11 +9,11 @@ import pyarrow as pa
 from msgspec import Struct
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.json_records import checked_spans, malformed, read_objects
 from oven.sources.votes import settle
 from oven.storage.json_spans import outline
-from oven.storage.photo_files import PhotoLayout
 
 
 class Question(Struct, gc=False):

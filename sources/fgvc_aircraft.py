@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import polars as pl
 import pyarrow as pa
 
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import read_list, truncated
-from oven.storage.photo_files import PhotoLayout
 
 _MEND = (
     "Download fgvc-aircraft-2013b.tar.gz from "
@@ -21,7 +21,7 @@ class FgvcAircraft(Source):
     track = "entity"
     splits = ("train", "val", "test")  # `trainval` only repeats the first two
     default_held_out = ("test",)
-    photos = PhotoLayout(name=r"/(\d{7})\.jpg$")
+    photos = PhotoLayout(name=r"/(\d{7})\.jpg$", crop_bottom=20)  # a copyright strip
     tars = "fgvc-aircraft*"
 
     def parts(self) -> list[Part]:

@@ -7,10 +7,10 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.matlab import read_variable
 from oven.storage.inputs import read_text
-from oven.storage.photo_files import PhotoLayout
 
 _MEND = "Download it from https://www.robots.ox.ac.uk/~vgg/data/flowers/102/"
 _NAMES_MEND = (

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 import pyarrow as pa
 
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import read_list, truncated
-from oven.storage.photo_files import PhotoLayout
 
 _MEND = "Download http://data.vision.ee.ethz.ch/cvl/food-101.tar.gz into that folder."
 

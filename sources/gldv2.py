@@ -9,10 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import split_lines, truncated
 from oven.storage.inputs import input_size, input_stamp, open_input, read_bytes
-from oven.storage.photo_files import PhotoLayout
 from oven.storage.tables import read_table
 
 _MEND = "Download it from https://s3.amazonaws.com/google-landmark/metadata/"

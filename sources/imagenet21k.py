@@ -7,10 +7,11 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import read_list
 from oven.storage import archives, files
-from oven.storage.photo_files import PhotoLayout, files_in
+from oven.storage.photo_files import files_in
 from oven.storage.tree import MAX_DEPTH, PHOTO_SUFFIX, Tree
 
 _CLASSES_IN_A_PART = 400
@@ -58,18 +59,13 @@ class ImageNet21k(Source):
         )
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
-        root = (
-            self.image_root
-            if files.is_folder(self.image_root)
-            else files.parent_of(self.image_root)
-        )
         path = pl.col("path")
         steps = path.str.split("/")
         photos = (
             files_in(part.folders)
             .to_frame()
             .select(
-                image=path.str.strip_prefix(f"{root}/"),
+                image=path.str.strip_prefix(f"{self.image_root}/"),
                 source_id=steps.list.last(),
                 wnid=steps.list.get(-2).str.head(9),
                 split=pl.when(steps.list.get(-3).str.contains("(^|_)val$"))

@@ -7,10 +7,10 @@ import pyarrow as pa
 from msgspec import Struct
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.json_records import checked_spans, malformed, read_objects
 from oven.storage.json_spans import outline
-from oven.storage.photo_files import PhotoLayout
 
 _MEND = "Download https://ml-inat-competition-datasets.s3.amazonaws.com/2017/train_val2017.zip"
 _KINDS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 import pyarrow as pa
 
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import truncated
-from oven.storage.photo_files import PhotoLayout
 from oven.storage.tables import LINE, read_table
 from oven.storage.tree import PHOTO_SUFFIX
 

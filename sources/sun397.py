@@ -10,10 +10,11 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.errors import InputError
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import read_list
 from oven.storage import archives, files
-from oven.storage.photo_files import PhotoLayout, files_in
+from oven.storage.photo_files import files_in
 from oven.storage.tree import Tree
 
 _CLASS = r"/[a-z]/[\w-]+(?:/[\w-]+)?"

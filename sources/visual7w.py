@@ -7,11 +7,11 @@ import polars as pl
 import pyarrow as pa
 from msgspec import Raw, Struct
 
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, batches, problem
 from oven.sources.genome_photos import GenomePhotoSource
 from oven.sources.json_records import checked_spans, malformed
 from oven.storage.json_spans import decode_each, outline, read_items
-from oven.storage.photo_files import PhotoLayout
 
 
 class Pair(Struct, gc=False):

@@ -6,11 +6,11 @@ import polars as pl
 import pyarrow as pa
 from msgspec import Raw, Struct, field
 
+from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, batches, problem
 from oven.sources.genome_photos import GENOME_DOWNLOADS, GenomePhotoSource
 from oven.sources.json_records import checked_spans, malformed
 from oven.storage.json_spans import decode_each, outline, read_items
-from oven.storage.photo_files import PhotoLayout
 
 _SPANS_IN_A_PART = 16
 

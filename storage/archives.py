@@ -7,6 +7,7 @@ import contextlib
 import functools
 import gzip
 import itertools
+import os
 import re
 import tarfile
 import zipfile
@@ -73,11 +74,11 @@ def catalog(archive: str) -> pl.LazyFrame:
 
 def open_zip(archive: str) -> zipfile.ZipFile:
     with reporting_damage(archive):
-        return _open_zip(archive, files.stamp(archive))
+        return _open_zip(archive, files.stamp(archive), os.getpid())  # a fork must not share it
 
 
 @functools.lru_cache(maxsize=16)  # the directory of a zip of photos takes a second to parse
-def _open_zip(archive: str, stamp: str) -> zipfile.ZipFile:
+def _open_zip(archive: str, stamp: str, process: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(files.open_read(archive))
 
 

@@ -1,5 +1,6 @@
 """Parquet files: quick ones for the work folder, and byte-stable ones for the output."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -7,9 +8,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oven.storage import files
+from oven.storage.inputs import sha256
 
 # Ids and paths never repeat, so a dictionary and statistics would only cost time.
-_UNIQUE_COLUMNS = {"data_id", "image_id", "source_id", "image_uri", "group", "perceptual_hash"}
+_UNIQUE_COLUMNS = {
+    "data_id",
+    "image_id",
+    "source_id",
+    "image_uri",
+    "group",
+    "perceptual_hash",
+    "image",
+}
+_ROWS_IN_A_GROUP = 50_000
 
 
 def read_frame(path: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
@@ -25,21 +36,26 @@ def read_row_groups(path: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]
 
 
 def write_frame(path: str, frame: pl.DataFrame) -> None:
-    with files.open_write(path) as file:
-        frame.write_parquet(file, compression="lz4", statistics=False)
+    # Through memory, because Polars would hide a full disk behind an error of its own.
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer, compression="lz4", statistics=False)
+    files.write_bytes(path, buffer.getvalue())
 
 
-def write_output(path: str, frames: Iterable[pl.DataFrame], schema: pa.Schema) -> None:
-    """One row group for each frame. The bytes do not depend on how a frame is chunked."""
+def write_output(path: str, frames: Iterable[pl.DataFrame], schema: pa.Schema) -> str:
+    """Returns the file's SHA-256. Its bytes do not depend on how a frame is chunked."""
     repeating = [name for name in schema.names if name not in _UNIQUE_COLUMNS]
     with (
         files.open_write(path) as file,
         pq.ParquetWriter(
-            file, schema, compression="zstd", use_dictionary=repeating, write_statistics=repeating
+            file,
+            schema,
+            compression="zstd",
+            use_dictionary=repeating,
+            write_statistics=repeating,
         ) as writer,
     ):
         for frame in frames:
-            if frame.height:
-                writer.write_table(
-                    frame.select(schema.names).to_arrow().cast(schema).combine_chunks()
-                )
+            for group in frame.select(schema.names).iter_slices(_ROWS_IN_A_GROUP):
+                writer.write_table(group.to_arrow().cast(schema).combine_chunks())
+    return sha256(path)

@@ -53,7 +53,7 @@ def open_pack(path: str) -> Pack:
 
 
 def read_photo(path: str) -> bytes:
-    """A loose photo, or one in a zip or plain tar. One in a compressed tar needs `read_in_one_pass`."""
+    """A loose photo, or one in a zip or plain tar."""
     archive, member = archives.split(path)
     if not member:
         with files.open_read(path) as file:

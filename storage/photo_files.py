@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 import polars as pl
-from pydantic import BaseModel
 
+from oven.schemas.photos import PhotoLayout
 from oven.storage import archives, files
 from oven.storage.tree import PHOTO_SUFFIX
 
@@ -14,19 +14,6 @@ _BATCH = 100_000
 # `stamp` changes when the photo does.
 _FILES = pl.Schema({"uri": pl.String(), "stamp": pl.String(), "packed": pl.Boolean()})
 LISTING = pl.Schema({**_FILES, "name": pl.String()})
-
-
-class PhotoLayout(BaseModel, frozen=True):
-    """How to recognise a source's photos, whichever way they were unpacked or renamed."""
-
-    name: str = r"([^/]+)$"  # a regex on paths, whose group tells the source's photos apart
-    ignore: str = ""  # a regex for folders and archives that hold none of them
-
-    def name_of(self, path: pl.Expr) -> pl.Expr:
-        return path.str.normalize("NFC").str.extract(f"(?i){self.name}").str.to_lowercase()
-
-    def ignores(self, name: str) -> bool:
-        return bool(self.ignore and re.match(self.ignore, name))
 
 
 def list_photos(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:

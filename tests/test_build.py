@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from oven.dataset import checks, verify
 from oven.pipeline import build
-from oven.pipeline.stages import write
+from oven.pipeline.stages import sort, split
 from oven.schemas.errors import CheckFailed, InputError
 from oven.schemas.output import DATA_SPLITS, ROW_SCHEMA
 from oven.sources import SOURCES
@@ -71,7 +71,8 @@ def test_any_subset_keeps_the_promises_and_every_status(
 
 
 def test_many_shards_hold_the_same_rows_in_order(demo_config, demo_build, tmp_path, monkeypatch):
-    monkeypatch.setattr(write, "ROWS_IN_A_SHARD", 30)
+    monkeypatch.setitem(sort.ROWS_IN_A_SHARD, "reference", 30)
+    monkeypatch.setattr(split, "_PHOTOS_IN_A_PIECE", 100)
     built = build(demo_config, tmp_path / "out", workers=1)
     assert len(built.shards()) > 15
     assert built.rows().equals(demo_build.rows()) and built.photos().equals(demo_build.photos())

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oven.pipeline.splits import REASONS, Rows, decide, is_unseen
+from oven.pipeline.splits import FREE, REASONS, Rows, decide, is_unseen
 from oven.schemas.config import SplitSettings
 from oven.schemas.output import TEST, TRAIN, VAL
 
@@ -52,7 +52,11 @@ def run(rows, seed=0, config=SplitSettings()):  # noqa: B008
         name: np.array([getattr(row, name) for row in rows], types.get(name, np.uint64))
         for name in Row._fields
     }
-    verdicts = decide(Rows(**columns, mention=columns["entity"]), seed, config)
+    unpinned = {
+        "fixed_side": np.full(len(rows), FREE, np.uint8),
+        "is_pinned": np.zeros(len(rows), bool),
+    }
+    verdicts = decide(Rows(**columns, **unpinned, mention=columns["entity"]), seed, config)
     return [Result(row, REASONS[r], s, u) for row, r, s, u in zip(rows, *verdicts, strict=True)]
 
 

@@ -5,13 +5,16 @@ import math
 
 import polars as pl
 
+from oven.linking import KnowledgeBase
 from oven.linking.linking_tables import shared_linker
 from oven.linking.links import links_frame
+from oven.pipeline.pins import pinned_links
 from oven.pipeline.plan import Plan
 from oven.pipeline.questions import fair_questions
 from oven.pipeline.stages import locate, read
 from oven.pipeline.tasks import Receipt, Task, receipt, run_task
 from oven.schemas.hashing import fingerprint, hash_texts
+from oven.schemas.output import LINK_KEY
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 from oven.storage.parquet import read_frame, write_frame
@@ -51,7 +54,9 @@ def _batches(plan: Plan, source: str) -> list[tuple[str, Task]]:
     """For each batch, the folder of its final links, and the task that links it at first."""
     count = receipt(_mentions_folder(plan, source))["batches"]
     overrides = plan.linking.overrides.of_source(source).rows
-    corrections = fingerprint([(row.label, row.conditions, row.link) for row in overrides])
+    corrections = fingerprint(
+        [(row.label, row.conditions, row.link) for row in overrides], plan.pinned_to.get("links")
+    )
     keys = [(plan.sources[source].key, plan.linking.key, number) for number in range(count)]
     return [
         (
@@ -82,9 +87,12 @@ def link_batch(plan: Plan, folder: str, source: str, number: int) -> Receipt:
 
 
 def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Receipt:
-    """Apply the overrides, and choose the questions that do not give the answer away."""
+    """Apply pinned links and overrides, and choose questions that do not tell the answer."""
     run_task(plan, linking)
     table = read_frame(f"{linking.folder}/links.parquet").with_row_index()
+    if earlier := plan.config.pin.links:
+        pinned = _pinned_links(earlier, plan.pinned_to["links"], source, plan.linking.kb_folder)
+        table = table.update(pinned, on=LINK_KEY[1:], include_nulls=True, maintain_order="left")
     mentions, answers = _mentions(table), table["answer"].to_list()
     matches = map(
         functools.partial(plan.linking.overrides.matching, source=source), mentions, answers
@@ -108,6 +116,11 @@ def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Receipt
     )
     used = {(row.label, *row.conditions) for rows in found.values() for row in rows}
     return {"overrides": sorted(used)}
+
+
+@functools.lru_cache(maxsize=1)
+def _pinned_links(build: str, checksum: str, source: str, kb: str) -> pl.DataFrame:
+    return pinned_links(build, source, KnowledgeBase(kb))
 
 
 def unmatched_overrides(plan: Plan) -> list[str]:

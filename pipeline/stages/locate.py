@@ -34,6 +34,11 @@ def locate_part(plan: Plan, folder: str, part: PlannedPart) -> Receipt:
     return {"photos": photos.height, "missing": len(missing), "example": missing.min()}
 
 
+def files_of(plan: Plan, part: PlannedPart) -> pl.DataFrame:
+    """Each row's `uri` and `stamp`, which are null for an absent photo."""
+    return read_frame(f"{folder_of(plan, part)}/files.parquet")
+
+
 def located_rows(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
     """The part's rows and their `problem`, which now includes an absent photo.
 
@@ -42,7 +47,7 @@ def located_rows(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
     rows = read.rows_of(plan, part, "problem", *columns)
     if plan.config.images == "skip":
         return rows
-    uri = read_frame(f"{folder_of(plan, part)}/files.parquet", ["uri"])["uri"]
+    uri = files_of(plan, part)["uri"]
     missing = pl.when(uri.is_null()).then(pl.lit(Reason.MISSING_IMAGE.value))
     rows = rows.with_columns(pl.col("problem").fill_null(missing))
     return rows.with_columns(image=uri) if "image" in columns else rows

@@ -1,19 +1,27 @@
-"""Applying the split rules to the rows of all sources."""
+"""Grouping look-alikes, and giving every row its split or its reason for rejection."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 import polars as pl
 
-from oven.dataset.groups import is_among, join_keys
+from oven.dataset.groups import group_by_looks, is_among
+from oven.pipeline.candidates import Candidates, judge, load_candidates
 from oven.pipeline.plan import Plan, PlannedPart
-from oven.pipeline.splits import KEPT, Rows, decide
-from oven.pipeline.stages import link, locate, read
+from oven.pipeline.splits import KEPT
+from oven.pipeline.stages import inspect
 from oven.pipeline.tasks import Receipt, Task
-from oven.schemas.hashing import draw, hash_texts
 from oven.schemas.output import DATA_SPLITS, SIDES, TRACKS, data_split
 from oven.storage.parquet import read_frame, write_frame
 
+_PHOTOS_IN_A_PIECE = 250_000
+_PHOTOS = pl.Schema(
+    {
+        "image": pl.UInt64,
+        "hash": pl.Binary,
+        **dict.fromkeys(("photo_key", "source", "image_uri"), pl.String),
+    }
+)
 # By track, side and status, the place in DATA_SPLITS.
 _SPLIT_NUMBERS = np.array(
     [
@@ -38,76 +46,51 @@ def verdicts_of(plan: Plan, part: PlannedPart) -> pl.DataFrame:
 
 
 def joined_keys(plan: Plan) -> pl.DataFrame:
-    """The identity keys of photos that have several: `key`, its hash `photo`, and `image`."""
     return read_frame(f"{folder_of(plan)}/keys.parquet")
 
 
-def split_rows(plan: Plan, folder: str) -> Receipt:
-    pairs = pl.concat(read_frame(f"{read.folder_of(plan, p)}/pairs.parquet") for p in plan.parts)
-    keys = join_keys(pairs.unique())
-    keys = keys.select("key", photo=hash_texts(keys["key"]), image=hash_texts(keys["smallest"]))
-    write_frame(f"{folder}/keys.parquet", keys)
+def inspected_photos(plan: Plan) -> pl.DataFrame:
+    return read_frame(f"{folder_of(plan)}/photos.parquet")
 
-    candidates, held_out = zip(*_candidates(plan, keys), strict=True)
-    sizes = [part.height for part in candidates]
-    table = pl.concat(candidates, rechunk=True)
-    del candidates
-    image = table["image"].to_numpy()
-    rows = Rows(
-        photo=image,
-        group=image,
-        held_out=is_among(image, pl.concat(held_out).to_numpy()),
-        **{
-            name: table[name].to_numpy()
-            for name in ("id", "entity", "question", "mention", "is_query", "is_finest")
-        },
-    )
-    verdicts = decide(rows, plan.config.seed, plan.config.splits)
-    track, status = rows.is_query.view(np.uint8), verdicts.unseen.view(np.uint8)
-    table = table.select(
-        "row", "image", "entity", "wording", "is_finest",
-        group=rows.group,
-        held_out=rows.held_out,
+
+def split_rows(plan: Plan, folder: str) -> Receipt:
+    candidates = load_candidates(plan)
+    reason, photos = np.zeros(candidates.table.height, np.uint8), _PHOTOS.to_frame()
+    if plan.config.images != "skip":
+        reason, photos = inspect.inspected(plan)
+    groups = _groups(photos, candidates)
+    verdicts = judge(candidates, reason, groups, plan.config.seed, plan.config.splits)
+
+    def with_group(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(
+            group=pl.col("image").replace(groups["image"], groups["group"]),
+            held_out=is_among(table["image"].to_numpy(), candidates.held_out),
+        )
+
+    track = candidates.table["is_query"].to_numpy().view(np.uint8)
+    table = candidates.table.select(
+        "row", "image", "published", "entity", "wording", "is_finest",
         reason=verdicts.reason,
-        split=_SPLIT_NUMBERS[track, verdicts.side, status],
+        split=_SPLIT_NUMBERS[track, verdicts.side, verdicts.unseen.view(np.uint8)],
     )  # fmt: skip
-    for part, end, size in zip(plan.parts, np.cumsum(sizes), sizes, strict=True):
-        write_frame(f"{folder}/{part.source}-{part.number}.parquet", table.slice(end - size, size))
+    for part, rows in zip(plan.parts, candidates.by_part(with_group(table)), strict=True):
+        write_frame(f"{folder}/{part.source}-{part.number}.parquet", rows)
+    write_frame(f"{folder}/keys.parquet", candidates.keys)
+    write_frame(f"{folder}/photos.parquet", with_group(photos))
     kept = table.lazy().filter(pl.col("reason") == KEPT).group_by("split")
     counts = kept.agg(pl.len(), pl.col("entity").n_unique()).sort("split").collect()
-    return {DATA_SPLITS[s]: {"rows": n, "entities": entities} for s, n, entities in counts.rows()}
+    return {
+        "splits": {DATA_SPLITS[s]: {"rows": n, "entities": found} for s, n, found in counts.rows()},
+        "photo_pieces": math.ceil((counts["len"].sum() + photos.height + 1) / _PHOTOS_IN_A_PIECE),
+        "official_photos": candidates.official_photos,
+    }
 
 
-def _candidates(plan: Plan, keys: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
-    """For each part, its usable rows as numbers, and the photos that it holds out."""
-    for name, source in plan.sources.items():
-        links = link.links_of(plan, name, "mention", "entity_id", "questions", "refusal")
-        links = links.filter(pl.col("refusal").is_null())
-        wordings = links["questions"].explode().drop_nulls()
-        questions = hash_texts(wordings.str.to_lowercase())
-        choices = pl.col("questions").list.len()
-        links = links.select(
-            "mention",
-            entity=pl.col("entity_id").str.slice(1).cast(pl.UInt32),
-            choices=choices,
-            first=choices.cum_sum() - choices,
-        )
-        is_query = source.adapter.track == "query"
-        for part in source.parts:
-            rows = locate.located_rows(plan, part, "id", "photo", "mention", "slot", "held_out")
-            image = pl.col("photo").replace(keys["photo"], keys["image"])
-            rows = rows.with_row_index("row").with_columns(image=image)
-            # A rejected record still holds its photo out.
-            held_out = rows.filter("held_out")["image"]
-            rows = rows.filter(pl.col("problem").is_null()).join(links, on="mention")
-            # Chosen by the photo, so that a repeated record repeats its question and is caught.
-            luck = draw(rows["image"].to_numpy() + rows["slot"].to_numpy(), plan.config.seed, "ask")
-            wording = (luck % rows["choices"].to_numpy()).astype(np.uint32)
-            usable = rows.select(
-                "row", "id", "image", "entity", "mention",
-                wording=wording,
-                question=questions[rows["first"].to_numpy() + wording],
-                is_query=np.full(rows.height, is_query),
-                is_finest=(pl.col("slot") == 0) & (not is_query),
-            )  # fmt: skip
-            yield usable, held_out
+def _groups(photos: pl.DataFrame, candidates: Candidates) -> pl.DataFrame:
+    """Each `image` that looks like another, and its `group`: the smallest image there."""
+    earlier = candidates.pins.hashes
+    earlier = earlier.with_columns(image=candidates.images_of(earlier["image"]))
+    hashed = pl.concat([photos.select("image", "hash"), earlier]).drop_nulls()
+    hashed = hashed.unique("image", keep="first").sort("image")
+    groups = hashed.select("image", group=hashed["image"].gather(group_by_looks(hashed["hash"])))
+    return groups.filter(pl.col("image") != pl.col("group"))

@@ -1,0 +1,142 @@
+"""`oven diff`: what changed between two builds, or how a build agrees with OVEN's release."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from oven.dataset.build import Build, is_build, open_build
+from oven.dataset.official import official_files, read_official
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.output import LINK_KEY
+
+_SIDE = pl.col("data_split").str.extract("_(train|val|test)")
+_STATUS = pl.when("unseen").then(pl.lit("UNSEEN")).otherwise(pl.lit("SEEN"))
+
+
+class Difference(NamedTuple):
+    """Each table has only what differs. Columns of the second build end in `_after`."""
+
+    causes: list[str]  # settings and inputs
+    rows: pl.DataFrame  # with `change` and `why`
+    links: pl.DataFrame
+    statuses: pl.DataFrame
+    sides: pl.DataFrame
+    same_rows: int
+
+
+class Agreement(NamedTuple):
+    """Every entity of either, with its status in each. Null where it is absent."""
+
+    entities: pl.DataFrame  # entity_id, status, official_status
+
+
+def diff(first: UserPath, second: UserPath | Sequence[UserPath]) -> Difference | Agreement:
+    """Compare two builds, or a build and official files, in either order."""
+    others = [second] if isinstance(second, str | os.PathLike) else second
+    paths = [resolve_path(path) for path in (first, *others)]
+    builds = [path for path in paths if is_build(path)]
+    if len(builds) == len(paths) == 2:
+        return _compare_builds(*map(open_build, paths))
+    ours = open_build(next(iter(builds), paths[0]))
+    official = read_official(official_files([path for path in paths if path != ours.path])[0])
+    theirs = _statuses(official).rename({"status": "official_status"})
+    both = _statuses(_rows(ours)).join(theirs, on="entity_id", how="full", coalesce=True)
+    return Agreement(both.sort("entity_id"))
+
+
+def _rows(build: Build) -> pl.DataFrame:
+    return (
+        build.rows()
+        .with_columns(side=_SIDE, unseen=pl.col("data_split").str.ends_with("unseen"))
+        .drop("image_uri", "link_method", "link_confidence")
+    )
+
+
+def _statuses(rows: pl.DataFrame) -> pl.DataFrame:
+    return (
+        rows.group_by("entity_id").agg(pl.col("unseen").all()).select("entity_id", status=_STATUS)
+    )
+
+
+def _changed(
+    before: pl.DataFrame, after: pl.DataFrame, key: Sequence[str], column: str
+) -> pl.DataFrame:
+    both = before.join(after, on=key, suffix="_after")
+    return both.filter(pl.col(column).ne_missing(pl.col(f"{column}_after"))).sort(key)
+
+
+def _compare_builds(first: Build, second: Build) -> Difference:
+    before, after = _rows(first), _rows(second)
+    differs = {
+        "another link": "entity_id",
+        "another side": "side",
+        "another status": "unseen",
+        "another image_id": "image_id",
+        "another question": "question",
+        "another title": "entity_text",
+        "another answer": "answer",
+    }
+    why = pl.coalesce(
+        pl.when(pl.col(column) != pl.col(f"{column}_after")).then(pl.lit(name))
+        for name, column in differs.items()
+    )
+    common = before.join(after, on="data_id", suffix="_after").with_columns(why=why)
+    changed = common.drop_nulls("why").with_columns(change=pl.lit("changed"))
+    removed = _absent(before, after, second, "removed", "source removed", "record removed")
+    added = _absent(after, before, first, "added", "new source", "new record")
+    shown = ["change", "why", "data_id", "source", "source_id", "answer", "entity_id", "data_split"]
+    rows = [changed.select(*shown, "entity_id_after", "data_split_after")]
+    rows += [removed.select(shown), added.select(shown)]
+    links, later_links = (
+        build.links().select(*LINK_KEY, "records", "entity_id", "entity_text", "method", "reason")
+        for build in (first, second)
+    )
+    sides, later_sides = (table.select("image_id", "side").unique() for table in (before, after))
+    return Difference(
+        list(_causes(first, second)),
+        pl.concat(rows, how="diagonal").sort("change", "why", "data_id"),
+        _changed(links, later_links, LINK_KEY, "entity_id").sort(
+            "records", descending=True, maintain_order=True
+        ),
+        _changed(_statuses(before), _statuses(after), ["entity_id"], "status"),
+        _changed(sides, later_sides, ["image_id"], "side"),
+        common.height - changed.height,
+    )
+
+
+def _absent(
+    rows: pl.DataFrame, others: pl.DataFrame, other: Build, change: str, *no_record: str
+) -> pl.DataFrame:
+    """The rows that `other` lacks, with its reason for rejecting them if it read them."""
+    absent = rows.join(others, on="data_id", how="anti")
+    key = ["source", "source_id", "answer"]
+    found = (other.read(name).join(absent, on=key, how="semi") for name in other.rejected_files())
+    reasons = pl.concat(found).sort("reason").unique(key, keep="first")
+    has_source = pl.col("source").is_in(list(other.manifest.sources))
+    unread = pl.when(has_source).then(pl.lit(no_record[1])).otherwise(pl.lit(no_record[0]))
+    verb = "now " if change == "removed" else "was "
+    return absent.join(reasons, on=key, how="left").with_columns(
+        change=pl.lit(change), why=pl.coalesce(verb + pl.col("reason"), unread)
+    )
+
+
+def _causes(first: Build, second: Build) -> Iterator[str]:
+    whole = ("settings", "versions", "knowledge_base", "linking_inputs", "pinned_to")
+    wanted: dict[str, Any] = dict.fromkeys(whole, True)
+    wanted["sources"] = {"__all__": {"inputs", "held_out", "read"}}
+    before, after = (build.manifest.model_dump(include=wanted) for build in (first, second))
+    yield from _differences(before, after, "")
+
+
+def _differences(before: Any, after: Any, name: str) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in sorted({*before, *after}):
+            yield from _differences(before.get(key), after.get(key), f"{name}.{key}".lstrip("."))
+    elif before != after:
+        if before is None or after is None:
+            yield f"{name}: {'added' if before is None else 'removed'}"
+        else:
+            short = len(f"{before}{after}") < 40  # a checksum says nothing to a reader
+            yield f"{name}: {before} -> {after}" if short else f"{name}: changed"

@@ -1,0 +1,66 @@
+"""OVEN's official annotation files."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from oven.schemas.errors import InputError
+from oven.storage import files
+from oven.storage.inputs import read_text
+from oven.storage.tables import read_table, refuse_rows
+
+_COLUMNS = ("image_id", "entity_id", "data_split")
+_SPLIT = r"^(?:entity|query|human)(?:_train|(?:_val|_test)?_(?:un)?seen)$"
+
+
+def official_files(paths: Sequence[str]) -> tuple[list[str], str | None]:
+    """The annotation files among some files and folders, and the image map if there is one."""
+    listed = []
+    for path in paths:
+        if files.is_folder(path):
+            names = sorted(name for name, _ in files.scan(path))
+            listed += [f"{path}/{n}" for n in names if n.startswith("oven") and ".jsonl" in n]
+            listed += [f"{path}/{n}" for n in names if n == "ovenid2impath.csv"]
+        else:
+            listed.append(path)
+    maps = [path for path in listed if ".jsonl" not in files.name_of(path).lower()]
+    annotations = [path for path in listed if path not in maps]
+    if not annotations or len(maps) > 1:
+        raise InputError(
+            f"{', '.join(paths)}: name one finished build, or OVEN's oven_*.jsonl files and at "
+            "most one ovenid2impath.csv."
+        )
+    return annotations, next(iter(maps), None)
+
+
+def read_official(paths: Sequence[str]) -> pl.DataFrame:
+    """The distinct (`image_id`, `entity_id`, `side`, `unseen`). The human set counts as test."""
+    tables = []
+    for path in paths:
+        table = read_table(path, _COLUMNS)
+        split = pl.col("data_split")
+        mend = "Use one of OVEN's files with answers."
+        refuse_rows(path, table, ~split.str.contains(_SPLIT).fill_null(False), "data_split", mend)
+        is_qid = pl.col("entity_id").str.contains(r"^Q\d{1,9}$").fill_null(False)
+        refuse_rows(path, table, ~is_qid, "entity_id", mend)
+        tables.append(
+            table.select(
+                "image_id",
+                "entity_id",
+                side=split.str.extract("_(train|val|test)").fill_null("test"),
+                unseen=split.str.ends_with("unseen"),
+            ).unique()
+        )
+    return pl.concat(tables)
+
+
+def read_image_map(path: str) -> pl.DataFrame:
+    """`image_id` and `path`. The file has no header, and a path may hold commas."""
+    lines = pl.read_lines(read_text(path).encode(), name="line")["line"].str.strip_chars()
+    pattern = r'^"?(?<image_id>oven_\d+)"?\s*[,;\t]\s*"?(?<path>.*?)"?$'
+    table = lines.str.extract_groups(pattern).struct.unnest().drop_nulls()
+    if table.is_empty():
+        raise InputError(
+            f"{path} has no line like 'oven_00000001,coco/train2017/x.jpg'. Replace it."
+        )
+    return table.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))

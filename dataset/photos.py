@@ -1,0 +1,152 @@
+"""Opening the photo of a row, in any `images` mode."""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+from PIL import Image
+
+from oven.schemas import output
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.errors import InputError
+from oven.schemas.hashing import fingerprint, parse_ids
+from oven.storage import archives, files, pictures
+from oven.storage.cache import cached_folder
+from oven.storage.inputs import read_bytes
+from oven.storage.parquet import read_row_groups
+from oven.storage.photo_bytes import holder_of, open_pack, read_photo, write_pack
+from oven.storage.photo_files import LISTING, best_copies, list_photos
+
+if TYPE_CHECKING:
+    from oven.dataset.build import Build
+
+Roots = UserPath | Mapping[str, UserPath] | None
+Row = Mapping[str, Any]
+
+
+class PhotoOpener:
+    def __init__(self, build: "Build", roots: Roots) -> None:
+        self._build, self._roots = build, roots
+        self._places: dict[str, dict[str, str]] = {}  # by source: image_uri, and where it is now
+        self._packs: dict[tuple[str, str], str] = {}
+
+    def open(self, row: Row) -> Image.Image:
+        embedded = row.get("image")
+        if isinstance(embedded, Image.Image):
+            return embedded.convert("RGB")
+        if embedded or self._build.manifest.settings["images"] == "embed":
+            return pictures.decode(
+                embedded["bytes"] if embedded else self._embedded(row["data_id"])
+            )
+        source, uri = row["source"], row["image_uri"]
+        layout = self._build.manifest.sources[source].photos
+        try:
+            return pictures.decode(self._read(source, uri), layout.crop_bottom)
+        except pictures.BadPhoto as error:
+            raise InputError(f"{source}: {uri}: {error}. Download it again.") from None
+
+    def _read(self, source: str, uri: str) -> bytes:
+        root = self._root_of[source]
+        path = f"{root}/{uri}"
+        if source not in self._places:
+            holder, member = archives.split(path)
+            if not (member and archives.is_compressed_tar(holder)):
+                try:
+                    return read_photo(path)
+                except (FileNotFoundError, NotADirectoryError):
+                    pass  # repackaged, or the build never looked for it
+            self._places[source] = self._locate(source, root)
+        if uri not in self._places[source]:
+            raise InputError(
+                f"{source}: {uri} is not under {root}. Say where the photos are now, with `roots`."
+            )
+        path = f"{root}/{self._places[source][uri]}"
+        holder, member = archives.split(path)
+        if member and archives.is_compressed_tar(holder):
+            return open_pack(self._pack(source, root, holder)).read(path)
+        return read_photo(path)
+
+    def _locate(self, source: str, root: str) -> dict[str, str]:
+        """Match the build's photos by their names, as a build does."""
+        if not files.is_folder(root) and not files.is_file(root):
+            return {}
+        layout = self._build.manifest.sources[source].photos
+        shards = (self._build.read(name, ["source", "image_uri"]) for name in self._build.shards())
+        wanted = pl.concat(shard.filter(source=source) for shard in shards).unique("image_uri")
+        wanted = wanted.with_columns(
+            name=layout.name_of(f"{self._recorded[source]}/" + pl.col("image_uri"))
+        )
+        present = (batch.join(wanted, on="name", how="semi") for batch in list_photos(root, layout))
+        found = wanted.join(best_copies(pl.concat([LISTING.to_frame(), *present])), on="name")
+        return dict(found.select("image_uri", "uri").iter_rows())
+
+    def _pack(self, source: str, root: str, archive: str) -> str:
+        """A compressed tar is read once, and the build's photos in it are kept in the cache."""
+        if (source, archive) not in self._packs:
+            uris = pl.DataFrame({"uri": sorted(self._places[source].values())})
+            inside = uris.filter(holder_of(pl.col("uri"), root).is_in([archive]).cast(pl.Boolean))
+            paths = [f"{root}/{uri}" for uri in inside["uri"]]
+            folder = cached_folder(
+                "photos",
+                fingerprint(paths, files.stamp(archive)),
+                lambda folder: write_pack(f"{folder}/pack", archive, paths),
+            )
+            self._packs[source, archive] = f"{folder}/pack"
+        return self._packs[source, archive]
+
+    @functools.cached_property
+    def _recorded(self) -> dict[str, str]:
+        """Where each source's photos were. A shared build may come without run.json."""
+        path = f"{self._build.path}/{output.RUN}"
+        run = json.loads(read_bytes(path))["sources"] if files.is_file(path) else {}
+        return {
+            name: run[name]["image_root"] if name in run else f"/{name}"
+            for name in self._build.manifest.sources
+        }
+
+    @functools.cached_property
+    def _root_of(self) -> dict[str, str]:
+        if isinstance(self._roots, Mapping):
+            return self._recorded | {name: resolve_path(p) for name, p in self._roots.items()}
+        if self._roots is None:
+            return self._recorded
+        return {
+            name: _moved(old, resolve_path(self._roots)) for name, old in self._recorded.items()
+        }
+
+    def _embedded(self, data_id: str) -> bytes:
+        ids, places = self._embedded_index
+        (wanted,) = parse_ids(pl.Series([data_id]))
+        found = ids.searchsorted(wanted)
+        if found == len(ids) or ids[found] != wanted:
+            raise InputError(f"{self._build.path} has no row {data_id}.")
+        shard, group, row = places[found].tolist()
+        with files.open_read(f"{self._build.path}/{self._build.shards()[shard]}") as file:
+            column = pq.ParquetFile(file).read_row_group(group, ["image"], use_threads=False)[0]
+        return bytes(column[row]["bytes"].as_py())
+
+    @functools.cached_property
+    def _embedded_index(self) -> tuple[np.ndarray, np.ndarray]:
+        """Sorted ids, and for each its shard, row group and row."""
+        ids, places = [], []
+        for shard, name in enumerate(self._build.shards()):
+            for group, rows in enumerate(
+                read_row_groups(f"{self._build.path}/{name}", ["data_id"])
+            ):
+                ids.append(parse_ids(rows["data_id"]))
+                places.append(
+                    np.array([(shard, group, row) for row in range(rows.height)], np.int32)
+                )
+        order = np.argsort(np.concatenate(ids))
+        return np.concatenate(ids)[order], np.concatenate(places)[order]
+
+
+def _moved(old: str, new_parent: str) -> str:
+    """The longest end of the old path that exists under the new folder, or else that folder."""
+    steps = old.strip("/").split("/")
+    paths = ("/".join([new_parent, *steps[start:]]) for start in range(len(steps)))
+    return next((p for p in paths if files.is_folder(p) or files.is_file(p)), new_parent)
