@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-SUITES = ("search", "build", "link_speed")
+SUITES = ("search", "build", "link_speed", "photos")
 SLOW_SUITES = ("link_quality", "bi_encoder")  # run only when named
 
 
@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("--encoder", help="one more encoder for link_quality to compare")
     parser.add_argument("--titles", type=int, default=1_000_000, help="titles to search")
     parser.add_argument("--rows", type=int, default=2_000_000, help="records to build")
+    parser.add_argument("--hashes", type=int, default=5_000_000, help="hashes to group")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="real data")
     args = parser.parse_args()
     for suite in args.suites or SUITES:

@@ -1,12 +1,19 @@
 """Builds from the real annotations, where they are at hand."""
 
+import io
+import random
+
 import polars as pl
 import pytest
 from helpers import records
+from PIL import Image
 
 from oven.dataset import verify
-from oven.linking import open_kb
+from oven.dataset.groups import group_by_looks
+from oven.dataset.perceptual_hash import perceptual_hash
+from oven.linking import link, open_kb
 from oven.pipeline import build
+from oven.pipeline.launch import load_config
 
 RECORDS = {
     "imagenet21k": 294,
@@ -64,3 +71,44 @@ def test_the_older_sports_release(real_data):
 )
 def test_wiki6m_files(real_data, name, entities):
     assert len(open_kb(real_data / f"oven/{name}.jsonl")) == entities
+
+
+def test_the_gold_links(real_data):
+    """The weights were fitted to these rows, so this guards against regressions and no more."""
+    floors = {"imagenet21k": 92, "objects": 85, "class_labels": 75, "vqa_answers": 75}
+    for name, least_recall in floors.items():
+        path = real_data / f"gold/{name}.tsv"
+        gold = pl.read_csv(path, separator="\t", quote_char=None, infer_schema=False)
+        links = link(path, real_data / "kb/entities.parquet", workers=2).links["entity_id"]
+        right = gold["qids"].str.split("|").list.contains(links).filter(links.is_not_null()).sum()
+        assert right / links.count() > 0.92
+        assert 100 * right / (gold["verdict"] == "entity").sum() > least_recall
+
+
+REPEATS = [
+    *((f"shot put/{a}", f"shot put/{b}") for a, b in [(1, 1), (2, 2), (3, 3), (5, 4)]),
+    ("wheelchair racing/3", "wheelchair racing/3"),
+    ("balance beam/1", "balance beam/2"),
+    ("trapeze/4", "trapeze/3"),
+]
+
+
+def test_the_photos_that_sports100_repeats_are_the_only_groups(real_data, tmp_path):
+    config = load_config(real_data / "photos.toml")
+    entity_track = {n: s for n, s in config.sources.items() if "vqa" not in n}
+    built = build(config.model_copy(update={"sources": entity_track}), tmp_path / "out", workers=2)
+    groups = built.photos().group_by("group").agg(pl.col("image_uri").sort())["image_uri"]
+    assert sorted(groups.filter(groups.list.len() > 1).to_list()) == sorted(
+        [f"test/{first}.jpg", f"valid/{second}.jpg"] for first, second in REPEATS
+    )
+
+
+def test_resized_and_recompressed_copies_are_found(real_data):
+    chance, hashes = random.Random(0), []
+    for path in sorted((real_data / "sources").rglob("*.jpg"))[::4]:
+        photo, file = Image.open(path).convert("RGB"), io.BytesIO()
+        size = [round(side * chance.uniform(0.4, 1.5)) for side in photo.size]
+        photo.resize(size).save(file, "JPEG", quality=chance.randint(25, 90))
+        hashes += [perceptual_hash(path.read_bytes()), perceptual_hash(file.getvalue())]
+    groups = group_by_looks(pl.Series(hashes))
+    assert (groups[::2] == groups[1::2]).mean() >= 0.98

@@ -69,8 +69,14 @@ def photos_joined_by_a_key(copy):
     rewrite(copy, "photos.parquet", lambda table: table.with_columns(keys))
 
 
+def look_alikes_on_two_sides(copy):
+    bits = read(copy, "photos.parquet").filter(image_id=train_photo(copy))["perceptual_hash"][0]
+    photo = pl.col("image_id") == unseen(copy, "test")["image_id"][0]
+    set_where(copy, "photos.parquet", photo, perceptual_hash=f"{int(bits, 16) ^ 7 << 250:064x}")
+
+
 def unlisted_photo(copy):
-    rewrite(copy, "photos.parquet", lambda table: table[1:])
+    rewrite(copy, "photos.parquet", lambda t: t.filter(pl.col("image_id") != train_photo(copy)))
 
 
 def held_out_photo_in_train(copy):
@@ -135,6 +141,7 @@ DAMAGE = {
     seen_entity_without_train: ("seen", "without a train row: 1, such as Q1"),
     photo_on_two_sides: ("sides", "on two sides"),
     photos_joined_by_a_key: ("sides", "on two sides"),
+    look_alikes_on_two_sides: ("sides", "on two sides"),
     unlisted_photo: ("sides", "missing from photos.parquet"),
     held_out_photo_in_train: ("held_out", "in train"),
     lost_row: ("accounts", "but the files hold"),
