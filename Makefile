@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install -qq --constraint constraints.txt
 PACKAGES := schemas storage sources linking dataset pipeline cli
 
-.PHONY: install demo test lint bench pins
+.PHONY: install demo test test-train lint bench pins
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -26,6 +26,12 @@ demo: install
 test: install
 	$(BIN)/pytest
 
+# PyTorch stays out of the main environment.
+test-train:
+	$(PYTHON) -m venv .venv-train
+	.venv-train/bin/python -m pip install -qq --constraint constraints.txt '.[dev,train]'
+	.venv-train/bin/pytest tests/test_training.py
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -35,5 +41,7 @@ bench: install
 	$(PIP) --editable '.[bench]' --config-settings editable_mode=strict
 	$(BIN)/python -m benchmarks $(BENCH)
 
-pins:
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+pins: install test-train
+	$(PIP) --editable '.[bench]' --config-settings editable_mode=strict
+	for env in .venv .venv-train; do $$env/bin/python -m pip freeze; done | \
+		grep -E '^[A-Za-z0-9_.-]+==' | sed 's/+cpu$$//' | sort --unique --ignore-case > constraints.txt

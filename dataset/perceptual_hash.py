@@ -12,6 +12,7 @@ from oven.storage import pictures
 
 HASH_BYTES = 32
 _SIDE, _FREQUENCIES, _COARSE = 32, 16, 8
+_DRAFT_SIDE = 40
 _UNIT = 1 << 12
 # In integers, so that every processor gives the same bits.
 _DCT = np.rint(
@@ -26,7 +27,7 @@ def perceptual_hash(data: bytes) -> bytes | None:
     """None for a blank picture. Raises BadPhoto for one that cannot be decoded."""
     with pictures.opened(data) as picture:
         # A JPEG can be decoded at an eighth of its size, which still reads and checks all of it.
-        scaled = picture.draft("L", (2 * _SIDE, 2 * _SIDE))
+        scaled = picture.draft("L", (_DRAFT_SIDE, _DRAFT_SIDE))
         small = pictures.flattened(picture, "L").resize(
             (_SIDE, _SIDE), Image.Resampling.BILINEAR, scaled[1] if scaled else None
         )

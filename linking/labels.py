@@ -112,13 +112,16 @@ def _read_phrase(reading: Reading, names: list[str]) -> None:
     words = normalize(_VIEWPOINT.sub("", reading.name)).split()
     if reading.regime == "label" and len(words) > 1:
         reading.forms.append(Form(" ".join([words[-1], *words[:-1]]), 0, ("reordered",)))
-        for end in range(len(words) - 1, 0, -1)[:3]:
+        is_compound = bool(dictionary().senses(" ".join(words)))  # a corn poppy is no corn
+        for end in range(len(words) - 1, 0, -1)[: 0 if is_compound else 3]:
             front, rest = " ".join(words[:end]), words[-1]
             # If the front already is such a thing, the rest only qualifies it: 'desert sand'.
             restates = end > 1 and bool(sorts.common_sorts([rest]) & reading.wanted)
             qualifies = _may_be(front, reading.wanted) and not _may_be(rest, reading.wanted)
-            edit = "trimmed" if restates or qualifies else "cut_right"
-            reading.cuts.append(Form(front, 0, (edit,)))
+            if restates or qualifies:
+                reading.cuts.append(Form(front, 0, ("trimmed",)))
+            elif _may_be(front, reading.wanted) or not _may_be(rest, reading.wanted):
+                reading.cuts.append(Form(front, 0, ("cut_right",)))
         if len(words) > 2:
             reading.cuts.insert(1, Form(" ".join(words[1:]), 0, ("cut_left",)))
     reading.broader = _heads(" ".join(words))

@@ -14,7 +14,7 @@ _NAMED = {
     "work": """film movie album song single ep soundtrack novel novella book poem play opera ballet
         musical serial miniseries sitcom episode show programme program manga anime comic comics
         franchise magazine newspaper journal podcast painting videogame software app website
-        artwork documentary story symphony composition work""",
+        documentary story symphony composition""",
     "person": """human actor actress politician singer songwriter musician rapper writer poet author
         novelist director producer screenwriter footballer cricketer player athlete wrestler
         cyclist painter artist composer journalist philosopher historian scientist physicist
@@ -105,7 +105,14 @@ _AFTER_HEAD = re.compile(
 )
 # Cars and aircraft come in series too.
 _SERIAL = re.compile(r"(?<!model )(?<!car )(?<!aircraft )\bseries$")
-_COMPOUNDS = {"video game": "videogame", "musical group": "band", "rock group": "band"}
+_COMPOUNDS = {
+    "video game": "videogame",
+    "musical group": "band",
+    "rock group": "band",
+    "literary work": "book",
+    "written work": "book",
+    "musical work": "song",
+}
 
 
 @functools.lru_cache(1 << 14)
@@ -147,5 +154,7 @@ def fit(wanted: Sorts, has: Sorts) -> int:
     for general, members in (("organism", LIVING), ("animal", _ANIMALS)):
         if (general in has and wanted & members) or (general in wanted and has & members):
             return 1
+    if "building" in wanted and has & {"device", "furniture"}:
+        return 0  # a scene may be a tent or a pulpit
     edible = LIVING | {"food"}
     return 0 if "food" in wanted | has and wanted & edible and has & edible else -1
