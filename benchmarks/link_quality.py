@@ -103,7 +103,7 @@ def run(args: Namespace, folder: Path) -> None:
     variants = {
         "everything": contextlib.nullcontext(),
         "literal names only": literal_names_only(full),
-        "no dictionary": mock.patch("oven.linking.linker.with_sense", lambda reading: reading),
+        "no dictionary": mock.patch("oven.linking.linker.with_sense", lambda reading, _: reading),
         "no types": without_features(*TYPE_FEATURES),
         "no popularity or QID age": without_features("popularity", "late_qid"),
         "no encoder": mock.patch("oven.linking.linker._needs_encoder", lambda *_: False),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from oven.schemas.errors import OvenError
 
+_INPUT_FILES = ("table", "queries", "kb", "overrides", "synonyms", "blocklist", "conceptnet")
 _KB_HELP = "a built knowledge base, or a table or Wiki6M file (built once and cached)"
 
 
@@ -88,6 +89,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest and args.run != "build":
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     args.beam_args = rest
+    for name in _INPUT_FILES:
+        given, out = getattr(args, name, None), getattr(args, "out", None)
+        if given and out and os.path.realpath(given) == os.path.realpath(out):
+            parser.error(f"--out would overwrite {given}. Choose another name.")
     from oven.cli import commands
 
     try:

@@ -62,6 +62,11 @@ def _comparability(manifest: Manifest) -> str:
             f"{status} But without {IMAGE_MAP} its train rows may hold official val and test "
             "photos, so it is not comparable with the release."
         )
+    if unmatched := [name for name, count in manifest.official_photos.items() if not count]:
+        return (
+            f"{status} But none of those files' photos was found in {', '.join(unmatched)}, whose "
+            "train rows may hold official ones, so it is not comparable with the release."
+        )
     found = ", ".join(f"{name} {count:,}" for name, count in manifest.official_photos.items())
     return (
         f"{status} Those files' val and test photos are out of train (photos matched: {found}), "

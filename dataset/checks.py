@@ -14,6 +14,7 @@ from oven.dataset.build import Build, open_build
 from oven.dataset.groups import group_by_looks, repeated, smallest_connected
 from oven.schemas import output
 from oven.schemas.config import UserPath
+from oven.schemas.errors import InputError
 from oven.schemas.hashing import (
     DATA_ID_PREFIX,
     IMAGE_ID_PREFIX,
@@ -89,6 +90,13 @@ def file_faults(build: Build) -> Iterator[Fault]:
             for name, _ in sorted(files.scan(f"{build.path}/{folder}")):
                 if f"{folder}/{name}" not in build.manifest.outputs:
                     yield Fault("files", f"{folder}/{name} is not in the manifest")
+
+
+def open_intact(path: str, purpose: str) -> Build:
+    build = open_build(path)
+    for fault in file_faults(build):
+        raise InputError(f"{path} cannot be {purpose}: {fault.message}. Restore it.")
+    return build
 
 
 def _report(check: str, found: pl.Series, what: str, prefix: str = "") -> Iterator[Fault]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from oven.dataset.build import Build, is_build, open_build
+from oven.dataset.build import Build, is_build
+from oven.dataset.checks import open_intact
 from oven.dataset.official import official_files, read_official
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.output import LINK_KEY
@@ -38,8 +39,8 @@ def diff(first: UserPath, second: UserPath | Sequence[UserPath]) -> Difference |
     paths = [resolve_path(path) for path in (first, *others)]
     builds = [path for path in paths if is_build(path)]
     if len(builds) == len(paths) == 2:
-        return _compare_builds(*map(open_build, paths))
-    ours = open_build(next(iter(builds), paths[0]))
+        return _compare_builds(*(open_intact(path, "compared") for path in paths))
+    ours = open_intact(next(iter(builds), paths[0]), "compared")
     official = read_official(official_files([path for path in paths if path != ours.path])[0])
     theirs = _statuses(official).rename({"status": "official_status"})
     both = _statuses(_rows(ours)).join(theirs, on="entity_id", how="full", coalesce=True)

@@ -18,8 +18,8 @@ from oven.storage import archives, files, pictures
 from oven.storage.cache import cached_folder
 from oven.storage.inputs import read_bytes
 from oven.storage.parquet import read_row_groups
-from oven.storage.photo_bytes import holder_of, open_pack, read_photo, write_pack
-from oven.storage.photo_files import LISTING, best_copies, list_photos
+from oven.storage.photo_bytes import compressed_holders, open_pack, read_photo, write_pack
+from oven.storage.photo_files import list_photos, match_photos
 
 if TYPE_CHECKING:
     from oven.dataset.build import Build
@@ -77,19 +77,16 @@ class PhotoOpener:
         layout = self._build.manifest.sources[source].photos
         shards = (self._build.read(name, ["source", "image_uri"]) for name in self._build.shards())
         wanted = pl.concat(shard.filter(source=source) for shard in shards).unique("image_uri")
-        wanted = wanted.with_columns(
-            name=layout.name_of(f"{self._recorded[source]}/" + pl.col("image_uri"))
-        )
-        present = (batch.join(wanted, on="name", how="semi") for batch in list_photos(root, layout))
-        found = wanted.join(best_copies(pl.concat([LISTING.to_frame(), *present])), on="name")
-        return dict(found.select("image_uri", "uri").iter_rows())
+        name = layout.name_of(f"{files.name_of(self._recorded[source])}/" + pl.col("image_uri"))
+        wanted = wanted.select(image="image_uri", name=name)
+        found = match_photos(wanted, list_photos(root, layout), root)
+        return dict(found.select("image", "uri").iter_rows())
 
     def _pack(self, source: str, root: str, archive: str) -> str:
         """A compressed tar is read once, and the build's photos in it are kept in the cache."""
         if (source, archive) not in self._packs:
-            uris = pl.DataFrame({"uri": sorted(self._places[source].values())})
-            inside = uris.filter(holder_of(pl.col("uri"), root).is_in([archive]).cast(pl.Boolean))
-            paths = [f"{root}/{uri}" for uri in inside["uri"]]
+            uris = pl.Series(sorted(self._places[source].values()))
+            paths = (f"{root}/" + uris).filter(compressed_holders(root, uris) == archive).to_list()
             folder = cached_folder(
                 "photos",
                 fingerprint(paths, files.stamp(archive)),

@@ -134,7 +134,8 @@ def read_answer(mention: Mention, is_name: Callable[[str], bool]) -> Reading | R
     answer = normalize(mention.text.replace("&", " and ").replace(",", " and "))
     if reason := non_entities.reason_in_answer(answer, question.normal) or question.reason:
         return reason
-    phrase = _OPENING.sub("", answer, count=1) or answer
+    is_designation = re.match(r"(?i)\s*(an?|at|in|on)[-&]", mention.text)  # A-10, AT&T
+    phrase = answer if is_designation else _OPENING.sub("", answer, count=1) or answer
     whole_name = " " in phrase and is_name(phrase)
     if not whole_name:
         if _FINITE_VERB.search(phrase) or len(phrase.split()) > _MAX_WORDS:
@@ -164,7 +165,7 @@ def _reading(
 ) -> Reading:
     name, language = " ".join(words), english()
     proper = bool(question.wanted & sorts.NAMED)
-    forms = literal_forms(name, common=not proper)
+    forms = literal_forms(name.replace(" ", "-", 1), common=not proper)  # it has no article left
     # 'passenger', for 'what type of train', is 'passenger train'.
     forms += [
         Form(f"{name} {noun}", 0, ("with_asked_noun",), not proper) for noun in question.nouns

@@ -61,7 +61,8 @@ class Blocklist:
     def blocks(self, mention: Mention) -> bool:
         pieces = [mention.text] if mention.kind == "landmark" else mention.text.split(",")
         names = {without_article(normalize(name)) for name in (mention.text, *pieces)}
-        if mention.question:  # an answer may wrap the word in others
+        asks_who = bool(re.match(r"(?i)\s*who\b", mention.question))
+        if asks_who:  # an answer may wrap the word in others
             names |= set(normalize(mention.text).split()[-1:])
         names |= {english().stem(name) for name in names}
         if names & self._own:
@@ -69,9 +70,7 @@ class Blocklist:
         if not self._use_default:
             return False
         gloss = normalize(mention.context)
-        person = mention.question.lower().startswith("who") or bool(
-            _PERSON.match(_NOT_THE_SUBJECT.sub("", gloss))
-        )
+        person = asks_who or bool(_PERSON.match(_NOT_THE_SUBJECT.sub("", gloss)))
         return bool(
             names & _ALWAYS
             or _MARKED.search(gloss)

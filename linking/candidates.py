@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from oven.linking import sorts
+from oven.linking.dictionary import dictionary
 from oven.linking.english import english
 from oven.linking.kb import KnowledgeBase
 from oven.linking.names import NameKind
@@ -136,9 +137,31 @@ class Finder:
 def _is_possible(profile: Profile, reading: Reading) -> bool:
     if profile.is_page or (reading.must_fit and sorts.fit(reading.wanted, profile.sorts) < 1):
         return False
+    if reading.regime == "answer" and sorts.fit(reading.wanted, profile.sorts) < 1:
+        if reading.sense and reading.sense.is_artifact and _is_the_animal(profile, reading):
+            return False
+        clashes = sorts.fit(reading.wanted, profile.sorts) < 0
+        if clashes and "asks_for_a_kind" in reading.traits and profile.sorts <= {"food", "sport"}:
+            return False  # 'ice cream' says what a truck is for, and is no truck
+        # Plates are not made of China, and Turkey is not on them.
+        edible = reading.sense and reading.sense.sorts & (sorts.LIVING | {"food"})
+        if (
+            "place" in profile.sorts
+            and "asks_where" not in reading.traits
+            and (edible or "material" in reading.wanted)
+        ):
+            return False
     # A flower is never an album. Without a kind to go by, the ranker weighs it instead.
     barred = profile.sorts & sorts.NEVER_BY_DEFAULT and not profile.sorts & reading.wanted
     return not (barred and reading.wanted and reading.regime in ("label", "name"))
+
+
+def _is_the_animal(profile: Profile, reading: Reading) -> bool:
+    """Whether it is the animal after which the artifact is named, even if no field says so."""
+    first = dictionary().senses(reading.name)[:1]
+    plain = profile.entity.title.lower() == english().stem(reading.name)
+    unknown = plain and not profile.sorts and any(sense.sorts & sorts.ANIMALS for sense in first)
+    return unknown or bool(profile.sorts & sorts.ANIMALS)
 
 
 def _is_likely(candidate: Candidate, reading: Reading) -> bool:

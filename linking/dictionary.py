@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Sense(NamedTuple):
     sorts: sorts.Sorts
     is_visible: bool
     ancestors: frozenset[str]  # the last word of each of their names
+    is_artifact: bool
     taxon: list[str]  # the genus or family that a name such as 'snapdragon' stands for
 
 
@@ -59,6 +61,10 @@ class Dictionary:
             )
         self._index.pop("")  # the licence
         self._data = {line[:8]: line for line in data}
+        self._uses: Counter[str] = Counter()
+        for line in (folder / "cntlist.rev").read_text("ascii").splitlines():
+            key, _, count = line.split()
+            self._uses[key[: key.index("%") + 5]] += int(count)
         self.senses = functools.lru_cache(1 << 16)(self._senses)
         self._entry = functools.cache(self._parse)
         self._lineage = functools.cache(self._find_lineage)
@@ -73,6 +79,10 @@ class Dictionary:
                 fields = line.split()
                 offsets += fields[-int(fields[2]) :]
         return [self._sense(offset) for offset in dict.fromkeys(offsets)]
+
+    def uses(self, word: str, sense: Sense) -> int:
+        """How often WordNet's tagged texts use a word for an animal, or for an artifact."""
+        return self._uses.get(f"{word}%1:{_ARTIFACT if sense.is_artifact else _ANIMAL:02}", 0)
 
     def _parse(self, offset: str) -> _Entry:
         head, _, gloss = self._data[offset].partition("|")
@@ -98,7 +108,16 @@ class Dictionary:
             taxon = [n.split()[1] for n in groups if n.startswith(("genus ", "family ", "order "))]
         visible = entry.file in _VISIBLE or bool(found - {"idea", "colour"})
         above = frozenset(self._lineage(offset))
-        return Sense(entry.names, entry.gloss, frozenset(words), found, visible, above, taxon[:1])
+        return Sense(
+            entry.names,
+            entry.gloss,
+            frozenset(words),
+            found,
+            visible,
+            above,
+            entry.file == _ARTIFACT,
+            taxon[:1],
+        )
 
     def _sorts(self, entry: _Entry, lineage: tuple[str, ...]) -> sorts.Sorts:
         """That of its file, or else the one that its nearest ancestor's name shows."""

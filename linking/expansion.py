@@ -15,7 +15,7 @@ from oven.linking.bm25 import Bm25Index
 from oven.linking.english import english
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint, hash_text, hash_texts
-from oven.schemas.text import normalize, without_article
+from oven.schemas.text import bare_name, normalize
 from oven.storage.cache import cached_folder, code_version
 from oven.storage.inputs import input_checksum, open_input
 from oven.storage.tables import read_table, refuse_rows
@@ -38,13 +38,14 @@ class Term(NamedTuple):
 
 
 def lookup_key(text: str) -> str:
-    return without_article(normalize(text))
+    """'A dog.' is 'dog', but 'A-10' is not '10', and 'C++' is not 'C'."""
+    return bare_name(text.replace("+", " plus ").replace("#", " sharp ").replace("&", "-and-"))
 
 
 def read_synonyms(path: str) -> dict[str, list[Term]]:
     """The user's table: `text`, `synonym` (several may be joined by |) and optionally `weight`."""
     other_names = dict.fromkeys(("label", "answer", "term"), "text") | {"synonyms": "synonym"}
-    table = read_table(path, ["text", "synonym"], ["weight"], other_names)
+    table = read_table(path, ["text", "synonym"], ["weight"], other_names, ["synonym"])
     weight = pl.col("weight").cast(pl.String).fill_null("1").str.replace(",", ".")
     weight = weight.cast(pl.Float64, strict=False)
     for column in ("text", "synonym"):

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from oven.linking.bm25 import write_index
 from oven.linking.kb import ENTITIES, FORMAT_VERSION, INFO, KbInfo, KnowledgeBase, read_info
-from oven.linking.kb_inputs import ENTITY_SCHEMA, read_entities
+from oven.linking.kb_inputs import LIST_COLUMNS, read_entities
 from oven.linking.names import normalize_all, write_names
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.hashing import fingerprint
@@ -71,13 +71,12 @@ def _merge(entities: pl.DataFrame) -> pl.DataFrame:
     """One row a QID, in order. The first value wins, lists join, other titles become aliases."""
     repeated = entities["qid"].is_duplicated()
     if repeated.any():
-        lists = [name for name, dtype in ENTITY_SCHEMA.items() if isinstance(dtype, pl.List)]
         merged = (
             entities.filter(repeated)
             .group_by("qid")
             .agg(
-                pl.exclude(lists).drop_nulls().first(),
-                pl.col(lists).explode().drop_nulls().unique(maintain_order=True),
+                pl.exclude(LIST_COLUMNS).drop_nulls().first(),
+                pl.col(LIST_COLUMNS).explode().drop_nulls().unique(maintain_order=True),
                 titles=pl.col("title").unique(maintain_order=True).slice(1),
             )
             .with_columns(aliases=pl.concat_list("aliases", "titles"))

@@ -32,6 +32,7 @@ ENTITY_SCHEMA = pl.Schema(
         "wordnet31_id": pl.List(pl.String()),
     }
 )
+LIST_COLUMNS = [name for name, dtype in ENTITY_SCHEMA.items() if isinstance(dtype, pl.List)]
 _WIKI6M_NAMES = {
     "wikidata_id": "qid",
     "wikipedia_title": "title",
@@ -63,7 +64,7 @@ def read_entities(path: str) -> pl.DataFrame:
         table = _read_wiki6m(path)
         table = table.with_columns(pl.lit(None).alias(n) for n in optional if n not in table)
     else:
-        table = read_table(path, ["qid", "title"], optional, _WIKI6M_NAMES)
+        table = read_table(path, ["qid", "title"], optional, _WIKI6M_NAMES, LIST_COLUMNS)
     if table.is_empty():
         raise InputError(f"{path} has no entities. It needs rows with a qid and a title.")
     title = pl.col("title").cast(pl.String)
@@ -80,11 +81,7 @@ def read_entities(path: str) -> pl.DataFrame:
         ),
     ]:
         refuse_rows(path, table, bad, column, mend)
-    table = table.with_columns(
-        _as_list(name, table.schema[name])
-        for name, dtype in ENTITY_SCHEMA.items()
-        if isinstance(dtype, pl.List)
-    )
+    table = table.with_columns(_as_list(name, table.schema[name]) for name in LIST_COLUMNS)
     types = {
         name: pl.col(name).list.eval(qid_number(pl.element()))
         for name in ("instance_of", "subclass_of", "merged_qids")

@@ -96,7 +96,7 @@ class Linker:
             return Reason.NO_ANSWER
         read = read_answer if mention.question else read_label
         reading = read(mention, self.finder.is_name)
-        return reading if isinstance(reading, Reason) else with_sense(reading)
+        return reading if isinstance(reading, Reason) else with_sense(reading, self.encoder)
 
     def _by_identifier(self, mention: Mention) -> Link | None:
         for identifier in IDENTIFIERS:

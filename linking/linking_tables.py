@@ -17,6 +17,7 @@ from oven.linking.links import Link, links_frame
 from oven.linking.names import IDENTIFIERS
 from oven.linking.overrides import read_overrides
 from oven.schemas.config import LinkingSettings, UserPath, resolve_path
+from oven.schemas.errors import InputError
 from oven.schemas.records import Mention
 from oven.storage.tables import read_table
 
@@ -50,6 +51,17 @@ def link(
         overrides.matching(mention, source=source)
         for mention, source in zip(mentions, rows["source"], strict=True)
     ]
+    for first, *others in filter(None, corrections):
+        for other in others:
+            if (
+                other.conditions[1:] == first.conditions[1:]
+                and other.conditions[0]
+                and other.link != first.link
+            ):
+                raise InputError(
+                    f"{settings.overrides}: {first} and {other} disagree. "
+                    f"Add a `source` column to {table}."
+                )
     # Sorted, so that equal texts share a worker and its look-ups.
     open_ones = sorted({m for m, found in zip(mentions, corrections, strict=True) if not found})
     linked = dict(

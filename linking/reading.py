@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from oven.linking.dictionary import Sense
 from oven.linking.english import english
 from oven.linking.sorts import Sorts
-from oven.schemas.text import normalize, without_article
+from oven.schemas.text import bare_name, normalize
 
 Features = dict[str, float]
 # A label with a gloss, a common noun of some kind, a proper name, an answer, or an answer that
@@ -59,7 +59,7 @@ class Reading:
 
 def literal_forms(name: str, synonym: int = 0, common: bool | None = None) -> list[Form]:
     normal = normalize(name.replace("&", " and "))
-    bare = without_article(normal) if re.match(r"(?i)\s*[a-z]+ ", name) else normal  # not An-12
+    bare = bare_name(name.replace("&", "-and-"))
     if common is None:
         common = not re.search(r"[A-Z\d]", name[1:])
     forms = [Form(bare, synonym, (), common)]

@@ -1,18 +1,21 @@
 """Choosing which dictionary sense of a mention's name is meant."""
 
 import dataclasses
+import math
 
 from oven.linking import sorts
 from oven.linking.dictionary import Sense, dictionary
+from oven.linking.encoder import Encoder
 from oven.linking.english import english
 from oven.linking.reading import Form, Reading, literal_forms
 from oven.linking.texts import query_text
 
 _MIN_GLOSS_OVERLAP = 0.3
 _MAX_OTHER_NAMES = 8
+_RARELY_AN_ANIMAL, _MOSTLY_AN_ANIMAL, _WORTH_OF_USE = 2, 16, 0.04
 
 
-def with_sense(reading: Reading) -> Reading:
+def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
     """The reading, with the sense that its gloss, kind or question picks out, if any."""
     plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "reordered"} and not f.synonym]
     cuts = [cut for cut in reading.cuts if cut.edits in (("trimmed",), ("cut_modifier",))]
@@ -26,6 +29,8 @@ def with_sense(reading: Reading) -> Reading:
         traits["mostly_abstract" if fitting else "only_abstract"] = 1.0
     if not fitting:
         return dataclasses.replace(reading, traits=traits)
+    if reading.regime == "answer":
+        fitting = _animal_or_artifact(fitting, reading, encoder)
     sense = fitting[0]
     if reading.asked:
         traits[
@@ -72,3 +77,23 @@ def _fitting(senses: list[Sense], reading: Reading) -> list[Sense]:
         near = [sense for sense in visible if sense.sorts <= {"device", "furniture"}]
         return fitting or near * ("building" in reading.wanted)
     return sorted(fitting or visible, key=lambda sense: -shared(sense))
+
+
+def _animal_or_artifact(
+    senses: list[Sense], reading: Reading, encoder: Encoder | None
+) -> list[Sense]:
+    """A bat, a mouse and a crane are animals first in the dictionary, but seldom in photos."""
+    first, word = senses[0], english().stem(reading.name)
+    artifacts = [sense for sense in senses if sense.is_artifact]
+    if not artifacts or not first.sorts & sorts.ANIMALS or reading.wanted & sorts.LIVING:
+        return senses
+    uses = dictionary().uses
+    if uses(word, first) >= _MOSTLY_AN_ANIMAL:
+        return senses
+    if encoder is None:
+        return senses if uses(word, first) > _RARELY_AN_ANIMAL else artifacts + senses
+    question = reading.query.partition(" [")[0]
+    suits = [encoder.similarity(question, sense.gloss) for sense in (first, *artifacts)]
+    suits[0] += _WORTH_OF_USE * math.log1p(uses(word, first))
+    best = (first, *artifacts)[suits.index(max(suits))]
+    return [best, *(sense for sense in senses if sense is not best)]

@@ -72,13 +72,13 @@ _COMMON_SORT = {word: sort for sort, words in _COMMON.items() for word in words.
 NAMED: Sorts = frozenset(_NAMED)
 # No photo in these datasets is labelled with one of these, unless its kind asks for it.
 NEVER_BY_DEFAULT: Sorts = word_set("work person name character band event")
-_ANIMALS = word_set("bird mammal fish reptile amphibian insect arachnid mollusc animal")
-LIVING: Sorts = _ANIMALS | {"plant", "fungus", "organism"}
+ANIMALS = word_set("bird mammal fish reptile amphibian insect arachnid mollusc animal")
+LIVING: Sorts = ANIMALS | {"plant", "fungus", "organism"}
 _KINDS: dict[str, Sorts] = {
     "scene": word_set("building"),
     "landmark": word_set("building place"),
     "organism": LIVING,
-    "animal": _ANIMALS,
+    "animal": ANIMALS,
 }
 
 # Wikidata's commonest classes, for knowledge bases that have no row for the class itself.
@@ -128,7 +128,7 @@ def named_sort(phrase: str) -> str | None:
 
 def common_sorts(words: Iterable[str]) -> Sorts:
     sorts = {_COMMON_SORT[word] for word in words if word in _COMMON_SORT}
-    for general, members in (("organism", LIVING), ("animal", _ANIMALS)):
+    for general, members in (("organism", LIVING), ("animal", ANIMALS)):
         if sorts & (members - {general}):
             sorts.discard(general)
     return frozenset(sorts)
@@ -151,7 +151,7 @@ def fit(wanted: Sorts, has: Sorts) -> int:
         return 0
     if wanted & has:
         return 1
-    for general, members in (("organism", LIVING), ("animal", _ANIMALS)):
+    for general, members in (("organism", LIVING), ("animal", ANIMALS)):
         if (general in has and wanted & members) or (general in wanted and has & members):
             return 1
     if "building" in wanted and has & {"device", "furniture"}:

@@ -49,15 +49,14 @@ def load_candidates(plan: Plan) -> Candidates:
     sizes = [table.height for table in tables]
     table = pl.concat(tables, rechunk=True)
     del tables
-    official = dict(_official_photos(plan, pins))
-    listed = [*official.values(), pl.Series("photo", hash_texts(pins.official_keys()))]
-    held_out += [photos.replace(keys["photo"], keys["image"]).alias("image") for photos in listed]
+    official, counts = _official_photos(plan, pins, keys)
     homes = pins.homes
     if homes.height:
         homes = current_homes(pins, table, KnowledgeBase(plan.linking.kb_folder))
-    counts = {source: photos.n_unique() for source, photos in official.items()}
     table = _with_pins(table, pins, keys)
-    return Candidates(table, sizes, keys, pl.concat(held_out).to_numpy(), pins, homes, counts)
+    return Candidates(
+        table, sizes, keys, pl.concat([*held_out, official]).to_numpy(), pins, homes, counts
+    )
 
 
 def _usable_rows(plan: Plan, keys: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
@@ -94,13 +93,26 @@ def _usable_rows(plan: Plan, keys: pl.DataFrame) -> Iterator[tuple[pl.DataFrame,
             yield usable, held_out
 
 
-def _official_photos(plan: Plan, pins: Pins) -> Iterator[tuple[str, pl.Series]]:
-    for name, source in plan.sources.items() if pins.official_paths is not None else ():
+def _official_photos(
+    plan: Plan, pins: Pins, keys: pl.DataFrame
+) -> tuple[pl.Series, dict[str, int]]:
+    """The release's val and test photos, and how many of them each source has."""
+    found = [pl.Series("image", hash_texts(pins.official_keys()))]
+    if pins.official_paths is None:
+        return found[0], {}
+    for source in plan.sources.values():
         name_of = source.adapter.photos.name_of
         listed = pl.DataFrame({"path": pins.official_paths}).select(name_of(pl.col("path")))
         is_listed = name_of("/" + pl.col("image")).is_in(listed["path"].drop_nulls().implode())
         parts = (read.rows_of(plan, part, "image", "photo") for part in source.parts)
-        yield name, pl.concat(rows.filter(is_listed)["photo"] for rows in parts)
+        found += [rows.filter(is_listed)["photo"].alias("image") for rows in parts]
+    images = pl.concat(found).replace(keys["photo"], keys["image"])
+    counts = {}
+    for name, source in plan.sources.items():
+        own = pl.concat(read.rows_of(plan, part, "photo")["photo"] for part in source.parts)
+        own = own.replace(keys["photo"], keys["image"])
+        counts[name] = own.filter(own.is_in(images.implode())).n_unique()
+    return images, counts
 
 
 def _with_pins(table: pl.DataFrame, pins: Pins, keys: pl.DataFrame) -> pl.DataFrame:

@@ -102,7 +102,7 @@ def _is_current(plan: Plan, folder: str) -> bool:
     try:
         run = json.loads(read_bytes(f"{folder}/{output.RUN}"))
         return run["fingerprint"] == plan.key and not any(file_faults(open_build(folder)))
-    except (InputError, ValueError, KeyError):
+    except (InputError, ValueError, KeyError, TypeError):
         return False
 
 

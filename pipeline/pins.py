@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oven.dataset.build import Build, is_build, open_build
-from oven.dataset.checks import file_faults
+from oven.dataset.checks import open_intact
 from oven.dataset.official import official_files, read_image_map, read_official
 from oven.linking import KnowledgeBase
 from oven.linking.links import Link
@@ -56,9 +56,11 @@ def check_pins(settings: PinSettings) -> dict[str, str]:
     """A checksum for each thing that is pinned to, by a name that does not tell where it lies."""
     checksums = {}
     if settings.links:
-        checksums["links"] = _intact(settings.links).manifest.outputs[output.LINKS]
+        checksums["links"] = open_intact(settings.links, "pinned to").manifest.outputs[output.LINKS]
     if _pins_a_build(settings.splits):
-        checksums["splits"] = fingerprint(_intact(settings.splits[0]).manifest.outputs)
+        checksums["splits"] = fingerprint(
+            open_intact(settings.splits[0], "pinned to").manifest.outputs
+        )
     elif settings.splits:
         annotations, image_map = official_files(settings.splits)
         checksums |= {files.name_of(path): input_checksum(path) for path in annotations}
@@ -68,13 +70,6 @@ def check_pins(settings: PinSettings) -> dict[str, str]:
 
 def _pins_a_build(paths: Sequence[str]) -> bool:
     return len(paths) == 1 and is_build(paths[0])
-
-
-def _intact(path: str) -> Build:
-    build = open_build(path)
-    for fault in file_faults(build):
-        raise InputError(f"{path} cannot be pinned to: {fault.message}. Restore it.")
-    return build
 
 
 def read_pins(paths: Sequence[str]) -> Pins:
@@ -121,7 +116,7 @@ def _pins_of_release(annotations: list[str], image_map: str | None) -> Pins:
             f"{image_map} lacks {len(missing):,} val and test photos, such as {min(missing)}, "
             "so they could reach train. Download it again."
         )
-    return Pins(homes=homes, official_paths="/" + mapped["path"])
+    return Pins(homes=homes, official_paths=mapped["path"])
 
 
 def merged_homes(homes: pl.DataFrame) -> pl.DataFrame:

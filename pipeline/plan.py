@@ -138,6 +138,7 @@ def _plan_source(adapter: Source, config: Config, work: str) -> PlannedSource:
     paths = {path for part in parts for path in part.files.values()}
     stamps = {path: input_stamp(path) for path in paths}
     checksums = {path: input_checksum(path) for path in paths}
+    _refuse_copies(parts, checksums)
     code = code_version("schemas", "storage", "sources", "linking", "dataset", "pipeline")
     settings = (code, library_versions(), adapter.name, adapter.held_out, adapter.image_root)
     planned = []
@@ -155,6 +156,14 @@ def _plan_source(adapter: Source, config: Config, work: str) -> PlannedSource:
             'or `images = "skip"` to build from annotations alone.'
         )
     return PlannedSource(adapter, planned, inputs, listing)
+
+
+def _refuse_copies(parts: list[Part], checksums: dict[str, str]) -> None:
+    """Such as the train list saved under the test list's name."""
+    first: dict[tuple[str, str], str] = {}
+    for role, path in (pair for part in parts for pair in part.files.items()):
+        if (other := first.setdefault((role, checksums[path]), path)) != path:
+            raise InputError(f"{path} is a copy of {other}. Download both again.")
 
 
 def _write_listing(adapter: Source, work: str) -> Iterator[str]:

@@ -69,7 +69,10 @@ def reporting_failure(plan: Plan, action: Callable[..., Any], *args: Any) -> Any
     try:
         return action(plan, *args)
     except (OvenError, OSError) as error:
-        report = json.dumps({"bad_input": isinstance(error, InputError), "message": str(error)})
+        message = str(error)
+        if isinstance(error, FileNotFoundError) and plan.work in message:
+            message += f". Remove {plan.work} and run the build again."
+        report = json.dumps({"bad_input": isinstance(error, InputError), "message": message})
         files.write_bytes(f"{run_folder(plan)}/failure.json", report.encode())
         raise
 

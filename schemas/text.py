@@ -6,6 +6,7 @@ import unicodedata
 _APOSTROPHES = "'’‘ʼʻ`´"
 _UNDECOMPOSED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ı": "i"}
 _ARTICLE = re.compile(r"^(?:an?|the) ")
+_WRITTEN_ARTICLE = re.compile(r"(?i)^\W*(?:an?|the)[\s_]+(?=\w)")
 QUALIFIER = r"(.*\S)\s\(([^()]*)\)"
 _QUALIFIED = re.compile(QUALIFIER)
 
@@ -35,6 +36,11 @@ def normalize(text: str) -> str:
 
 def without_article(normal: str) -> str:
     return _ARTICLE.sub("", normal)
+
+
+def bare_name(text: str) -> str:
+    """The normal form without a leading article, which must be a word: 'An-12' has none."""
+    return normalize(_WRITTEN_ARTICLE.sub("", text))
 
 
 def split_qualifier(title: str) -> tuple[str, str]:

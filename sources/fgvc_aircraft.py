@@ -21,7 +21,10 @@ class FgvcAircraft(Source):
     track = "entity"
     splits = ("train", "val", "test")  # `trainval` only repeats the first two
     default_held_out = ("test",)
-    photos = PhotoLayout(name=r"/(\d{7})\.jpg$", crop_bottom=20)  # a copyright strip
+    # Food-101 has photos with the same numbers, so the folder counts.
+    photos = PhotoLayout(
+        name=r"(?:^[^/]*|images)/(\d{7})\.jpg$", crop_bottom=20
+    )  # a copyright strip
     tars = "fgvc-aircraft*"
 
     def parts(self) -> list[Part]:
@@ -40,6 +43,9 @@ class FgvcAircraft(Source):
         for level, table in lists.items():
             if table.height < longest - 1:
                 raise truncated(part.files[level], f"it has {table.height} lines of {longest}")
+            *others, last = table[level].drop_nulls()
+            if last not in others and any(other.startswith(last) for other in others[-1:]):
+                raise truncated(part.files[level], f"its last label is '{last}'")
         photos = pl.concat(t.select("id") for t in lists.values()).drop_nulls().unique()
         for level, table in lists.items():
             photos = photos.join(table.select("id", level), on="id", how="left")

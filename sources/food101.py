@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
-from oven.sources.text_lists import read_list, truncated
+from oven.sources.text_lists import read_list, require_last_class
 
 _MEND = "Download http://data.vision.ee.ethz.ch/cvl/food-101.tar.gz into that folder."
 
@@ -30,9 +30,7 @@ class Food101(Source):
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
         classes = read_list(part.files["classes"], r"(?<name>[\w-]+)", "apple_pie")["name"]
         photos = read_list(part.files["list"], r"(?<answer>[\w-]+)/(?<id>\w+)", "apple_pie/1005649")
-        # A line cut inside its number still looks whole, but the classes after it are gone.
-        if (photos["answer"] == classes[-1]).sum() == 0:
-            raise truncated(part.files["list"], f"it has no photo of the last class, {classes[-1]}")
+        require_last_class(part.files["list"], photos["answer"], classes[-1])
         yield from batches(
             photos,
             source_id=pl.col("line"),

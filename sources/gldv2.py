@@ -22,6 +22,8 @@ _HEADERS = {
     "landmark_id,images": "clean",
 }
 _OFFICIAL_SIZE = 525_832_518
+_OFFICIAL_CATEGORIES_SIZE = 15_153_105
+_ROW_ENDS = (b"\n", b'"', b",natural", b"human-made")
 _PART_BYTES = 1 << 25
 
 
@@ -94,6 +96,10 @@ def _cut_between_lines(path: str) -> tuple[str, list[int]]:
 @functools.lru_cache(maxsize=1)  # every part needs all 203,094
 def landmark_names(path: str, stamp: str) -> pl.DataFrame:
     table = read_table(path, ["landmark_id", "category"], ["hierarchical_label"])
+    size = input_size(path)
+    ending = read_bytes(path, max(size - 10, 0))
+    if size != _OFFICIAL_CATEGORIES_SIZE and not ending.endswith(_ROW_ENDS):
+        raise truncated(path, "it does not end with a line end")
     titles = table["category"].str.extract("Category:(.+)$")
     if titles.null_count() == len(titles):
         raise InputError(f"{path}: `category` holds no Wikimedia Commons address. {_MEND}")

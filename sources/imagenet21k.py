@@ -10,11 +10,13 @@ from oven.schemas.errors import InputError
 from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import read_list
-from oven.storage import archives, files
+from oven.storage import files
 from oven.storage.photo_files import files_in
 from oven.storage.tree import MAX_DEPTH, PHOTO_SUFFIX, Tree
 
-_CLASSES_IN_A_PART = 400
+_CLASSES_IN_A_PART = 200
+_ALL_CLASS_FOLDERS = 2 * 10_450
+_VAL = r"(?:^|[_-])[Vv]al(?:id|idation)?(?:\.|$)"
 _CLASS = r"n\d{8}(?:\.tar)?"
 _LEFT_OUT = "imagenet21k_small_classes"  # where the recipe parks the classes that it drops
 _NAMES_MEND = (
@@ -40,23 +42,37 @@ class ImageNet21k(Source):
         if self.settings.classes:
             tables["classes"] = self.settings.classes
         _classes(tables)
-        folders = sorted(_class_folders(self.image_root, 1)) or self._packed_class_folders()
+        # A class's folders share a part, so that a photo both packed and unpacked is read once.
+        by_class: dict[str, list[str]] = {}
+        for folder in self._all_class_folders():
+            by_class.setdefault(files.name_of(folder)[:9], []).append(folder)
+        wnids = sorted(by_class)
+        chunks = (
+            wnids[n : n + _CLASSES_IN_A_PART] for n in range(0, len(wnids), _CLASSES_IN_A_PART)
+        )
         return [
-            Part(str(start), tables, folders=tuple(folders[start : start + _CLASSES_IN_A_PART]))
-            for start in range(0, len(folders), _CLASSES_IN_A_PART)
+            Part(chunk[0], tables, folders=tuple(f for wnid in chunk for f in by_class[wnid]))
+            for chunk in chunks
         ]
 
-    def _packed_class_folders(self) -> list[str]:
-        tree = Tree(self.image_root, self.tars)
-        for archive in (*tree.small_archives(), *tree.large_tars()):
-            folder = pl.col("name").str.extract(rf"^((?:.*/)?{_CLASS})/[^/]+$")
-            found = archives.catalog(archive).select(folder.drop_nulls().unique()).collect()
-            if kept := [f"{archive}/{name}" for name in found["name"] if _LEFT_OUT not in name]:
-                return sorted(kept)
-        raise InputError(
-            f"{self.image_root}: found no class folder such as imagenet21k_train/n01443537. "
-            "Download imagenet21k_resized.tar.gz from https://image-net.org into that folder."
-        )
+    def _all_class_folders(self) -> list[str]:
+        folders = sorted(_class_folders(self.image_root, 1))
+        if len(folders) < _ALL_CLASS_FOLDERS:  # or else an archive beside them holds nothing new
+            packed = Tree(self.image_root, self.tars).packed_folders(rf"(?:.*/)?{_CLASS}")
+            folders += [folder for folder in packed if _LEFT_OUT not in folder]
+        if not folders:
+            raise InputError(
+                f"{self.image_root}: found no class folder such as imagenet21k_train/n01443537. "
+                "Download imagenet21k_resized.tar.gz from https://image-net.org into that folder."
+            )
+        parents = {files.name_of(files.parent_of(folder)) for folder in folders}
+        unknown = sorted(p for p in parents if not re.search(f"{_VAL}|train|whole", p))
+        if unknown and len(parents) > 1:
+            raise InputError(
+                f"{self.image_root}: the classes in '{unknown[0]}' may be train or val. "
+                "Put one of those words at the end of its name, or move it away."
+            )
+        return folders
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
         path = pl.col("path")
@@ -68,7 +84,7 @@ class ImageNet21k(Source):
                 image=path.str.strip_prefix(f"{self.image_root}/"),
                 source_id=steps.list.last(),
                 wnid=steps.list.get(-2).str.head(9),
-                split=pl.when(steps.list.get(-3).str.contains("(^|_)val$"))
+                split=pl.when(steps.list.get(-3).str.contains(_VAL))
                 .then(pl.lit("val"))
                 .otherwise(pl.lit("train")),
             )
@@ -80,6 +96,8 @@ class ImageNet21k(Source):
             .then("source_id")
             .otherwise(pl.col("wnid") + "/" + pl.col("source_id"))
         )
+        is_packed = pl.col("image").str.contains(r"\.(?:tar|tar\.gz|tgz|zip)/")
+        photos = photos.sort(is_packed, "image").unique(["split", "source_id"], keep="first")
         yield from batches(
             photos.join(_classes(part.files), on="wnid", how="left"),
             photo_key="imagenet:" + pl.col("source_id"),

@@ -11,6 +11,7 @@ from oven.sources.text_lists import truncated
 from oven.storage.tables import LINE, read_table
 from oven.storage.tree import PHOTO_SUFFIX
 
+_ROWS_OF_A_RELEASE = 1000  # in fewer, a class may well lack a split
 _MEND = "Download https://www.kaggle.com/datasets/gpiosenka/sports-classification"
 
 
@@ -31,6 +32,10 @@ class Sports100(Source):
         )
         if table.is_empty() or table["split"][-1] not in self.splits:
             raise truncated(path, "its last row has no split")
+        classes = dict(table.group_by("split").agg(pl.col("labels").n_unique()).rows())
+        for split in self.splits if table.height >= _ROWS_OF_A_RELEASE else ():
+            if classes.get(split, 0) < classes.get("train", 0) - 1:  # one may be a bad row's
+                raise truncated(path, f"its {split} rows lack classes")
         yield from batches(
             table,
             source_id=pl.col("image").fill_null("line " + pl.col(LINE).cast(pl.String)),

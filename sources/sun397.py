@@ -12,8 +12,8 @@ import pyarrow as pa
 from oven.schemas.errors import InputError
 from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
-from oven.sources.text_lists import read_list
-from oven.storage import archives, files
+from oven.sources.text_lists import read_list, require_last_class
+from oven.storage import files
 from oven.storage.photo_files import files_in
 from oven.storage.tree import Tree
 
@@ -41,26 +41,34 @@ class Sun397(Source):
 
     def _class_folders(self, classes: list[str]) -> list[str]:
         tree = Tree(self.image_root, self.tars)
+        loose: list[str] = []
         for top in (self.image_root, *tree.folders()):
-            if any(files.is_folder(top + name) for name in classes[:: len(classes) // 8 + 1]):
-                return [top + name for name in classes if files.is_folder(top + name)]
-        for archive in (*tree.small_archives(), *tree.large_tars()):
-            folder = pl.col("name").str.extract(r"^(.*)/sun_\w+\.jpg$").drop_nulls().unique()
-            if found := archives.catalog(archive).select(folder).collect()["name"].to_list():
-                return sorted(f"{archive}/{name}" for name in found)
-        return []
+            if not loose and any(
+                files.is_folder(f"{top}/{letter}") for letter in {c[1] for c in classes}
+            ):
+                loose = [top + name for name in classes if files.is_folder(top + name)]
+        # Some classes unpacked and others not is what an interrupted tar leaves.
+        return (
+            loose
+            if len(loose) == len(classes)
+            else loose + tree.packed_folders(rf"(?:.*/)?{_CLASS[1:]}")
+        )
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
-        listed = [
-            read_list(path, _PHOTO, "/a/abbey/sun_aaaa.jpg")["line"]
-            for role, path in part.files.items()
-            if role != "classes"
-        ]
+        classes = _classes(part.files["classes"])
+        listed = []
+        for role, path in part.files.items():
+            if role != "classes":
+                listed.append(read_list(path, _PHOTO, "/a/abbey/sun_aaaa.jpg")["line"])
+                require_last_class(path, listed[-1].str.extract(f"^{_PHOTO}$"), classes[-1])
         present = files_in(part.folders).str.extract(rf"^.*({_CLASS}/sun_\w+\.jpg)$").drop_nulls()
+        lines = pl.concat([*listed, present.alias("line")]).unique()
+        for absent in sorted(set(classes) - set(lines.str.extract(f"^{_PHOTO}$"))):
+            raise InputError(f"{self.image_root} has no photo of {absent}. Complete the download.")
         line = pl.col("line")
         answer = line.str.extract(f"^{_PHOTO}$")
         yield from batches(
-            pl.concat([*listed, present.alias("line")]).unique().to_frame(),
+            lines.to_frame(),
             source_id=line,
             split=pl.lit("train"),
             image="SUN397" + line,
@@ -69,7 +77,7 @@ class Sun397(Source):
             kind=pl.lit("scene"),
             problem=problem(
                 malformed=answer.is_null(),
-                unknown_class=~answer.is_in(_classes(part.files["classes"])),
+                unknown_class=~answer.is_in(classes),
             ),
         )
 

@@ -5,6 +5,8 @@ import polars as pl
 from oven.schemas.errors import InputError
 from oven.storage.inputs import read_text
 
+_CLASSES_FOR_A_PATTERN = 20
+
 
 def split_lines(data: bytes) -> pl.Series:
     """The lines that are not blank, trimmed."""
@@ -27,3 +29,15 @@ def read_list(path: str, pattern: str, example: str) -> pl.DataFrame:
 
 def truncated(path: str, evidence: str) -> InputError:
     return InputError(f"{path} is truncated: {evidence}. Download it again.")
+
+
+def require_last_class(path: str, labels: pl.Series, last: str) -> None:
+    """For a list in the order of its classes, which all have the same size.
+
+    One that is cut at a line end, or inside a number, would otherwise look whole.
+    """
+    sizes = dict(labels.drop_nulls().value_counts().rows())
+    own, others = sizes.pop(last, 0), set(sizes.values())
+    usual = others.pop() if len(others) == 1 and len(sizes) >= _CLASSES_FOR_A_PATTERN else 1
+    if own < usual:
+        raise truncated(path, f"it has {own} photos of the last class, {last}")

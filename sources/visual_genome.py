@@ -47,7 +47,7 @@ class Item(Struct, gc=False):
 class VisualGenome(GenomePhotoSource):
     splits = ("train",)
     # Many users merge the two folders, so only the number counts.
-    photos = PhotoLayout(name=r"(?:VG_100K(?:_2)?|images2?)/(\d+)\.jpg$")
+    photos = PhotoLayout(name=r"(?:VG_100K(?:_2)?|^[^/]*(?:/images2?)?)/(\d+)\.jpg$")
 
     def parts(self) -> list[Part]:
         tree = self.tree()

@@ -58,6 +58,8 @@ def reporting_damage(path: str) -> Iterator[None]:
         yield
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is truncated or damaged ({error}). Download it again.") from None
+    except NotImplementedError as error:
+        raise InputError(f"{path} cannot be read in place ({error}). Unpack it.") from None
 
 
 def catalog(archive: str) -> pl.LazyFrame:

@@ -56,6 +56,8 @@ def size(path: str) -> int:
 def scan(folder: str) -> Iterator[tuple[str, bool]]:
     """(name, is a folder) for each entry, in no order, without hidden files and macOS litter."""
     for name, is_dir in _entries(folder):
+        if not name.isascii() and any("\udc80" <= char <= "\udcff" for char in name):
+            raise InputError(f"{folder} holds {name!a}, a name that is not UTF-8. Rename it.")
         if not name.startswith((".", "__MACOSX")):
             yield name, is_dir
 
@@ -72,14 +74,20 @@ def _entries(folder: str) -> Iterator[tuple[str, bool]]:
 
 def stamp(path: str) -> str:
     """Text that changes when a file's bytes or a folder's list of names change."""
+    return stamp_and_size(path)[0]
+
+
+def stamp_and_size(path: str) -> tuple[str, int]:
     if is_remote(path):
         system = _remote(path)
-        return str(sorted(scan(path))) if system.isdir(path) else str(system.ukey(path))
+        if system.isdir(path):
+            return str(sorted(scan(path))), 0
+        return str(system.ukey(path)), int(system.size(path))
     status = os.stat(path)
     if 0 <= time.time() - status.st_ctime < _TICK_SECONDS:
         time.sleep(_TICK_SECONDS)
     # Tools that restore the modification time cannot restore the change time.
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_size
 
 
 def open_read(path: str) -> IO[bytes]:

@@ -11,11 +11,15 @@ from oven.storage import archives, files
 from oven.storage.parquet import read_frame, write_frame
 
 
-def holder_of(uri: pl.Expr, root: str) -> pl.Expr:
-    """The compressed tar that a photo lies in, or null."""
-    if files.is_file(root):
-        return pl.lit(root if archives.is_compressed_tar(root) else None, pl.String)
-    return f"{root}/" + uri.str.extract(r"(?i)^(.*?\.(?:tar\.gz|tgz))/")
+def compressed_holders(root: str, uris: pl.Series) -> pl.Series:
+    """For each photo, the compressed tar that it lies in, or null."""
+    pattern = r"(?i)^(.*?\.(?:tar\.gz|tgz))/"
+    holders = (
+        (f"{root}/" + uris).str.slice(len(root) - len(files.name_of(root))).str.extract(pattern)
+    )
+    paths = f"{files.parent_of(root)}/" + holders
+    folders = [path for path in paths.drop_nulls().unique() if not files.is_file(path)]
+    return paths.replace(dict.fromkeys(folders))
 
 
 class Pack:

@@ -1,10 +1,12 @@
 """Listing the photos under a folder, loose or in archives."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from oven.schemas.errors import InputError
 from oven.schemas.photos import PhotoLayout
 from oven.storage import archives, files
 from oven.storage.tree import PHOTO_SUFFIX
@@ -12,7 +14,9 @@ from oven.storage.tree import PHOTO_SUFFIX
 _is_photo = re.compile(PHOTO_SUFFIX).search
 _BATCH = 100_000
 # `stamp` changes when the photo does.
-_FILES = pl.Schema({"uri": pl.String(), "stamp": pl.String(), "packed": pl.Boolean()})
+_FILES = pl.Schema(
+    {"uri": pl.String(), "stamp": pl.String(), "packed": pl.Boolean(), "size": pl.Int64()}
+)
 LISTING = pl.Schema({**_FILES, "name": pl.String()})
 
 
@@ -24,14 +28,36 @@ def list_photos(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:
         yield batch.with_columns(name=name).drop_nulls("name")
 
 
-def best_copies(listing: pl.DataFrame) -> pl.DataFrame:
-    """One file for each name: a loose one before a packed one, then the shallowest."""
-    depth = pl.col("uri").str.count_matches("/", literal=True)
-    return listing.sort("packed", depth, "uri").unique("name", keep="first")
+def match_photos(wanted: pl.DataFrame, listings: Iterable[pl.DataFrame], root: str) -> pl.DataFrame:
+    """The `uri` and `stamp` for each wanted `image` path, by its `name`.
+
+    Of several copies, the one whose path ends most like the wanted one wins, then a loose one, then
+    the shallowest.
+    """
+    wanted = wanted.select("image", "name").unique()
+    found = (
+        wanted.join(listing, on="name")
+        for listing in itertools.chain([LISTING.to_frame()], listings)
+    )
+    copies = pl.concat(found)
+    several = copies["image"].is_duplicated()
+    ends = [pl.col(column).str.split("/") for column in ("image", "uri")]
+    unlike = pl.sum_horizontal(ends[0].list.tail(n) != ends[1].list.tail(n) for n in (1, 2, 3))
+    rivals = copies.filter(several).with_columns(unlike=unlike, depth=ends[1].list.len())
+    for column in ("unlike", "packed", "depth"):
+        rivals = rivals.filter(pl.col(column) == pl.col(column).min().over("image"))
+    rivals = rivals.sort("image", "uri")
+    if (tied := rivals.filter(pl.col("size").n_unique().over("image") > 1)["uri"]).len():
+        raise InputError(
+            f"{root}: {tied[0]} and {tied[1]} differ, and either could be meant. Remove one, or "
+            "set `image_root` to the folder of the right one."
+        )
+    best = rivals.filter(pl.col("image").is_first_distinct())
+    return pl.concat(t.select("image", "uri", "stamp") for t in (copies.filter(~several), best))
 
 
 def _list_folder(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:
-    loose: list[tuple[str, str, bool]] = []
+    loose: list[tuple[str, str, bool, int]] = []
     packed: list[str] = []
     unpacked: set[str] = set()
     for uri in _walk(root, "", layout, ()):
@@ -40,7 +66,8 @@ def _list_folder(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:
             continue
         unpacked.add(files.parent_of(uri))
         try:
-            loose.append((uri, files.stamp(f"{root}/{uri}"), False))
+            stamp, size = files.stamp_and_size(f"{root}/{uri}")
+            loose.append((uri, stamp, False, size))
         except FileNotFoundError:  # a link to nothing is an absent photo
             continue
         if len(loose) == _BATCH:
@@ -74,7 +101,7 @@ def _walk(root: str, prefix: str, layout: PhotoLayout, above: tuple[str, ...]) -
 def _list_archive(archive: str, prefix: str) -> Iterator[pl.DataFrame]:
     photos = archives.catalog(archive).filter(pl.col("name").str.contains(PHOTO_SUFFIX))
     listing = photos.select(
-        uri=prefix + pl.col("name"), stamp=pl.lit(files.stamp(archive)), packed=True
+        uri=prefix + pl.col("name"), stamp=pl.lit(files.stamp(archive)), packed=True, size="size"
     )
     yield from listing.collect_batches(chunk_size=_BATCH)
 

@@ -30,11 +30,13 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     other_names: Mapping[str, str] | None = None,
+    lists: Sequence[str] = (),
 ) -> pl.DataFrame:
     """The named columns and `LINE`, without blank rows. An absent optional column is all null.
 
     Text is trimmed, in Unicode form NFC, and null when empty. Nothing in a text file is read as
     a number. `other_names` maps further accepted headers to column names.
+    Only the columns in `lists` may hold lists.
     """
     names = {name: name for name in (*required, *optional)} | dict(other_names or {})
     suffix = files.name_of(path).lower().removesuffix(".gz").rpartition(".")[2]
@@ -46,6 +48,9 @@ def read_table(
         table = _read_json_lines(path, names, required)
     else:
         table = _read_delimited(path, names, required)
+    for name, dtype in table.schema.items():
+        if dtype.is_nested() and not (name in lists and isinstance(dtype, pl.List)):
+            raise InputError(f"{path}: {name} holds lists or objects. Give each row one value.")
     absent = [pl.lit(None, pl.String).alias(name) for name in optional if name not in table]
     text = pl.col(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
     table = table.with_columns(text).with_columns(absent)

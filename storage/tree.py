@@ -61,12 +61,21 @@ class Tree:
         """Shallowest first."""
         return sorted(self._walked.folders, key=lambda path: (path.count("/"), path))
 
-    def large_tars(self) -> list[str]:
+    def packed_folders(self, pattern: str) -> list[str]:
+        """The folders in archives whose path there matches `pattern`, and that hold files."""
+        folder = pl.col("name").str.extract(rf"^({pattern})/[^/]+$").drop_nulls().unique().sort()
+        return [
+            f"{archive}/{name}"
+            for archive in (*self._small_archives(), *self._large_tars())
+            for name in archives.catalog(archive).select(folder).collect()["name"]
+        ]
+
+    def _large_tars(self) -> list[str]:
         """The tars that match the glob, smallest first."""
         named = [p for p in self._archives() if fnmatchcase(files.name_of(p), self._tars)]
         return sorted((p for p in named if not _is_quick_to_list(p)), key=files.size)
 
-    def small_archives(self) -> list[str]:
+    def _small_archives(self) -> list[str]:
         return [path for path in self._archives() if _is_quick_to_list(path)]
 
     def _archives(self) -> list[str]:
@@ -75,8 +84,8 @@ class Tree:
     def _tiers(self, names: tuple[str, ...]) -> Iterator[list[str]]:
         beside_photos = (f"{f}/{name}" for f in self._walked.photo_folders for name in names)
         yield [*self._walked.files, *filter(files.is_file, beside_photos)]
-        yield [member for path in self.small_archives() for member in _members(path)]
-        yield from map(_members, self.large_tars())
+        yield [member for path in self._small_archives() for member in _members(path)]
+        yield from map(_members, self._large_tars())
 
     @functools.cached_property
     def _walked(self) -> "_Walk":

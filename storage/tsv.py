@@ -15,5 +15,10 @@ def write_tsv(path: UserPath, table: pl.DataFrame) -> None:
     or unquote, gets an apostrophe in front.
     """
     text = pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ").str.replace(_LIVE, "'$1")
+    table = table.with_columns(text)
+    if "id" in table:  # other programs join on it, and without an operator it can run nothing
+        table = table.with_columns(
+            pl.col("id").cast(pl.String).str.replace(r"^'([-+@][\w.:-]*)$", "$1")
+        )
     with files.open_write(resolve_path(path)) as file:
-        table.with_columns(text).write_csv(file, separator="\t", quote_style="never")
+        table.write_csv(file, separator="\t", quote_style="never")

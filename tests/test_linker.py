@@ -55,6 +55,9 @@ Q43;Down the Street;;;;
 Q44;Street;;public road in a town;;15
 Q45;Salad;;dish of mixed vegetables;food;15
 Q46;Azalea (film);;2001 film;film;50
+Q47;Bat;;order of flying mammals;;40
+Q48;Baseball bat;;club used in baseball;;5
+Q49;China;;country in Asia;country;60
 """
 
 
@@ -121,8 +124,11 @@ def test_labels(kb, text, kind, context, expected):
         ("What is on the plate?", "fish and chips", "Fish and chips"),
         ("What is on the plate?", "pizza and tacos", "several_things"),
         ("What is the desk made of?", "Metal, wood.", "several_things"),
-        ("What kind of truck is this?", "pizza", "low_confidence"),
+        ("What kind of truck is this?", "pizza", "no_match"),
         ("Who took this photo?", "A photographer.", "outside_knowledge"),
+        ("What is the baseball player holding?", "bat", "Baseball bat"),
+        ("What animal is this?", "bat", "Bat"),
+        ("What are the plates made of?", "china", "no_match"),
         ("Is it raining?", "Yes.", "yes_no"),
         ("What is the score?", "two", "number"),
         ("What is the cat like?", "black and white", "colour"),
@@ -189,6 +195,7 @@ def test_the_blocklist(kb, tmp_path):
     assert result(kb, Mention("coon", "", "(ethnic slur) offensive name for a person")) == "blocked"
     assert result(kb, Mention("stripper", "", "a performer who undresses to music")) == "blocked"
     assert result(kb, Mention("raccoon, coon", "", "a nocturnal mammal")) == "Raccoon"
+    assert result(kb, Mention("Rio Negro", question="What river is this?")) != "blocked"
     assert result(kb, Mention("slut"), default_blocklist=False) == "no_match"
     (tmp_path / "words.txt").write_bytes(b"\xef\xbb\xbf# mine\r\n\r\n Taco \r\n")
     assert result(kb, Mention("tacos", "food"), blocklist=tmp_path / "words.txt") == "blocked"
@@ -402,3 +409,16 @@ def test_overrides_in_a_build(inputs, monkeypatch):
     assert built.rejected().filter(answer="apple_pie")["reason"].to_list() == ["dropped"] * 8
     assert built.manifest.unmatched_overrides == ["line 7: 'sushi' of vqa_v2"]
     assert checksums(build(write_config(inputs, sources), inputs / "out", workers=1).path) == before
+
+
+def test_an_override_hits_only_its_own_label(kb, tmp_path):
+    (tmp_path / "in.csv").write_text("id,text\n1,10\n2,w\n3,C\n4,a-10\n5,A & W\n-a,c++\n")
+    (tmp_path / "o.csv").write_text("label,qid\nA-10,Q24\na&w,Q24\nC++,Q24\n")
+    options = ["--kb", kb.folder, "--encoder", "none", "--overrides", tmp_path / "o.csv"]
+    assert oven("link", tmp_path / "in.csv", *options, "--out", tmp_path / "l.tsv") == 0
+    links = pl.read_csv(tmp_path / "l.tsv", separator="\t").filter(method="override")
+    assert links["id"].to_list() == ["4", "5", "-a"]
+    with pytest.raises(SystemExit):
+        oven("link", tmp_path / "in.csv", *options, "--out", tmp_path / "in.csv")
+    (tmp_path / "o.csv").write_text("source,label,qid\na,w,Q24\nb,w,Q25\n")
+    assert oven("link", tmp_path / "in.csv", *options) == 2

@@ -224,3 +224,27 @@ def test_embedding_gives_the_same_bytes_on_two_workers(inputs):
 
 def test_exif_orientation_is_applied_once():
     assert distance(picture(), ImageOps.exif_transpose(pictures.decode(sideways(picture())))) < 8
+
+
+def test_sources_in_one_folder_keep_their_own_photos(inputs):
+    root = inputs / "food101"
+    shutil.copy(root / "food-101/images/pizza/25.jpg", root / "food-101/images/pizza/0000040.jpg")
+    pack(root / "fgvc-aircraft-2013b.tar.gz", inputs / "fgvc_aircraft", "fgvc-aircraft-2013b")
+    config = write_config(inputs, ["fgvc_aircraft"])
+    config.write_text(config.read_text().replace('"fgvc_aircraft"', '"food101"'))
+    photos = build(config, inputs / "out", workers=1).photos()
+    assert photos["image_uri"].str.starts_with("fgvc-aircraft-2013b.tar.gz/").all()
+
+
+def test_the_copy_in_the_official_place_wins_and_a_tie_is_an_error(inputs):
+    root, config = inputs / "flowers102", write_config(inputs, ["flowers102"])
+    (root / "backup.tgz").mkdir()
+    shutil.copy(root / "jpg/image_00002.jpg", root / "backup.tgz/image_00001.jpg")
+    assert (
+        build(config, inputs / "out", workers=1).rows()["image_uri"].str.starts_with("jpg/").all()
+    )
+    (root / "jpg").rename(root / "photos")
+    with pytest.raises(InputError, match="image_00001.jpg differ"):
+        build(config, inputs / "out", workers=1)
+    (root / "photos/image_00001.jpg").unlink()
+    assert build(config, inputs / "out", workers=1).rows().height == 40

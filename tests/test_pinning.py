@@ -190,3 +190,18 @@ def test_a_damaged_or_absent_build_cannot_be_pinned_to(inputs):
     next((inputs / "a/data").iterdir()).unlink()
     with pytest.raises(InputError, match="cannot be pinned to"):
         make(inputs, "b", ["food101"], pinned_to("a"))
+
+
+def test_a_pinned_link_does_not_defeat_the_blocklist(inputs):
+    make(inputs, "a", ["food101"])
+    (inputs / "words.txt").write_text("pizza\n")
+    after = make(inputs, "b", ["food101"], '[pin]\nlinks = "a"', linking='blocklist = "words.txt"')
+    assert after.rejected().filter(answer="pizza")["reason"].to_list() == ["blocked"] * 8
+
+
+def test_a_map_that_matches_nothing_makes_no_build_comparable(inputs):
+    write_official(
+        inputs / "oven", [("oven_1", "Q1", "entity_val_seen", "cars/car_ims/000001.jpg")]
+    )
+    make(inputs, "b", ["cars196"], pinned_to("oven"))
+    assert "found in cars196" in (inputs / "b/README.md").read_text()

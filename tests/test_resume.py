@@ -131,3 +131,13 @@ def test_an_input_that_changes_while_it_is_read_is_not_cached(inputs, monkeypatc
     monkeypatch.setattr(Food101, "read", lambda *a: path.write_text(path.read_text()) and read(*a))
     assert oven("build", write_config(inputs, ["food101"]), "--out", inputs / "out") == 2
     assert not list(inputs.glob("out.work/read/*/receipt.json"))
+
+
+def test_resuming_without_the_work_folder_checks_the_photos_again(inputs, monkeypatch):
+    config = write_config(inputs, ["food101"])
+    expected = checksums(build(config, inputs / "straight", workers=1).path)
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="by zero"):
+        patch.setattr("oven.pipeline.stages.split.judge", lambda *_: 1 // 0)
+        build(config, inputs / "out", workers=1)
+    files.remove(f"{inputs}/out.work")
+    assert checksums(build(config, inputs / "out", workers=1).path) == expected

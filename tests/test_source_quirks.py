@@ -311,3 +311,60 @@ def test_textvqa_test_file_is_refused(inputs):
     edit_json(path, lambda file: [row.pop("answers") for row in file["data"]])
     with pytest.raises(InputError, match="not TextVQA with answers"):
         records("textvqa", inputs / "textvqa")
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "one_class"),
+    [
+        ("imagenet21k", "imagenet21k_resized", "imagenet21k_train/n02951358"),
+        ("sun397", "SUN397", "a/abbey"),
+    ],
+)
+def test_an_interrupted_unpacking_loses_nothing(inputs, demo_config, name, top, one_class):
+    root = inputs / name
+    shutil.rmtree(root / "Partitions", ignore_errors=True)
+    whole = records(name, root).drop("image")
+    pack(root / f"{top}.tar.gz", root, top)
+    shutil.copytree(demo_config.parent / name / top / one_class, root / top / one_class)
+    assert records(name, root).drop("image").equals(whole)
+
+
+def test_imagenet_splits_by_any_usual_name(inputs):
+    root = inputs / "imagenet21k"
+    val = root / "imagenet21k_resized/imagenet21k_val"
+    pack(root / "validation.tar", val, *(folder.name for folder in val.iterdir()))
+    assert records("imagenet21k", root)["split"].value_counts(sort=True)["count"].to_list() == [
+        36,
+        12,
+    ]
+    (root / "validation.tar").rename(root / "other.tar")
+    with pytest.raises(InputError, match="'other.tar' may be train or val"):
+        records("imagenet21k", root)
+
+
+MANY = [Label(f"class_{number}") for number in range(130)]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "file", "keep"),
+    [
+        ("fgvc_aircraft", None, "*/*/images_variant_train.txt", lambda text: text[:-2]),
+        ("food101", MANY, "*/*/train.txt", lambda text: text[:-20]),
+        ("sun397", None, "*/Training_01.txt", lambda text: text.partition("/v/")[0]),
+        ("sports100", MANY, "sports.csv", lambda text: text.replace(",test\n", ",train\n")),
+        ("gldv2", None, "*category.csv", lambda text: text.replace('"', "")[:-8]),
+    ],
+)
+def test_a_cut_that_leaves_whole_looking_lines(tmp_path, name, labels, file, keep):
+    write_sample(name, tmp_path, labels, draw=False)
+    (path,) = tmp_path.glob(file)
+    path.write_text(keep(path.read_text()))
+    with pytest.raises(InputError, match=f"{path.name} is truncated"):
+        records(name, tmp_path)
+
+
+def test_one_splits_file_under_the_others_name_is_refused(inputs):
+    root = inputs / "cars196"
+    shutil.copy(root / "devkit/cars_train_annos.mat", root / "cars_test_annos_withlabels.mat")
+    with pytest.raises(InputError, match="is a copy of"):
+        build(write_config(inputs, ["cars196"], 'images = "skip"'), inputs / "out", workers=1)

@@ -11,7 +11,7 @@ from oven.pipeline.tasks import Receipt, Task
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
 from oven.storage import archives, pictures
-from oven.storage.photo_bytes import holder_of, open_pack, read_photo, write_pack
+from oven.storage.photo_bytes import compressed_holders, open_pack, read_photo, write_pack
 
 MAX_SHARD_BYTES = 500_000_000
 _MAX_GROUP_ROWS, _MAX_GROUP_BYTES = 100, 16_000_000
@@ -27,9 +27,10 @@ def _packed_photos(plan: Plan) -> pl.DataFrame:
     for part in plan.parts:
         root = plan.sources[part.source].adapter.image_root
         kept = split.verdicts_of(plan, part).filter(pl.col("reason") == KEPT)["row"]
-        uri = pl.col("uri")
-        photos = locate.files_of(plan, part)[kept]
-        found.append(photos.with_columns(archive=holder_of(uri, root), path=f"{root}/" + uri))
+        uris = locate.files_of(plan, part)["uri"].gather(kept)
+        found.append(
+            pl.DataFrame({"archive": compressed_holders(root, uris), "path": f"{root}/" + uris})
+        )
     return pl.concat(found).drop_nulls("archive")
 
 

@@ -16,12 +16,12 @@ from oven.pipeline.plan import Plan
 from oven.pipeline.splits import KEPT, REASONS
 from oven.pipeline.stages import locate, read
 from oven.pipeline.tasks import Receipt, Task
-from oven.schemas.errors import InputError
+from oven.schemas.errors import InputError, OvenError
 from oven.schemas.hashing import fingerprint, hash_columns
 from oven.schemas.reasons import Reason
 from oven.storage import files, pictures
 from oven.storage.parquet import read_frame, write_frame
-from oven.storage.photo_bytes import holder_of, read_in_one_pass, read_photo
+from oven.storage.photo_bytes import compressed_holders, read_in_one_pass, read_photo
 
 NO_GROUPS = pl.DataFrame(schema={"image": pl.UInt64, "group": pl.UInt64})
 
@@ -59,7 +59,7 @@ def shortlist(plan: Plan, folder: str) -> Receipt:
             file=hash_columns(photos, pl.lit(root), "uri", "stamp"),
             image=candidates.images_of(photos["photo"]),
             source=pl.lit(part.source),
-            archive=holder_of(pl.col("uri"), root),
+            archive=compressed_holders(root, photos["uri"]),
         )
         row_files.append(photos["file"].gather(rows["row"]))
         photos = photos.filter(is_among(photos["image"].to_numpy(), wanted)).drop_nulls("uri")
@@ -100,6 +100,7 @@ def tasks(plan: Plan) -> list[Task]:
     chunks += loose.iter_slices(max(_PHOTOS_IN_A_TASK, loose.height // 2000))
     folders = [f"{plan.scratch}/inspect/{fingerprint(c['file'].to_list())}" for c in chunks]
     for folder, chunk in zip(folders, chunks, strict=True):
+        files.remove(folder)  # a receipt says nothing once the cache has lost the results
         write_frame(f"{folder}/files.parquet", chunk)
     return [Task(folder, inspect_photos) for folder in folders]
 
@@ -129,7 +130,10 @@ def _inspect(data: bytes) -> tuple[bytes | None, str | None]:
 def inspected(plan: Plan) -> tuple[np.ndarray, pl.DataFrame]:
     """Each candidate's reason for rejection so far, and the good photos with their `hash`."""
     results = _cached(plan).unique("file")
-    photos = read_frame(f"{_shortlist_folder(plan)}/files.parquet").join(results, on="file")
+    listed = read_frame(f"{_shortlist_folder(plan)}/files.parquet")
+    photos = listed.join(results, on="file")
+    if photos.height != listed.height:
+        raise OvenError(f"{plan.work} lost files during the build. Run it again.")
     _check_share_of_bad(plan, photos)
     rows = read_frame(f"{_shortlist_folder(plan)}/rows.parquet")
     reason = rows["reason"].to_numpy(writable=True)

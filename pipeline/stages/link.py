@@ -92,6 +92,8 @@ def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Receipt
     table = read_frame(f"{linking.folder}/links.parquet").with_row_index()
     if earlier := plan.config.pin.links:
         pinned = _pinned_links(earlier, plan.pinned_to["links"], source, plan.linking.kb_folder)
+        blocked = table.filter(reason=Reason.BLOCKED.value)
+        pinned = pinned.join(blocked, on=LINK_KEY[1:], how="anti")
         table = table.update(pinned, on=LINK_KEY[1:], include_nulls=True, maintain_order="left")
     mentions, answers = _mentions(table), table["answer"].to_list()
     matches = map(

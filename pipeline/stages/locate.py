@@ -8,7 +8,7 @@ from oven.pipeline.tasks import Receipt, Task, receipt
 from oven.schemas.errors import InputError
 from oven.schemas.reasons import Reason
 from oven.storage.parquet import read_frame, write_frame
-from oven.storage.photo_files import LISTING, best_copies
+from oven.storage.photo_files import match_photos
 
 
 def folder_of(plan: Plan, part: PlannedPart) -> str:
@@ -25,9 +25,8 @@ def locate_part(plan: Plan, folder: str, part: PlannedPart) -> Receipt:
     source = plan.sources[part.source]
     rows = read.rows_of(plan, part, "image", "problem")
     rows = rows.with_columns(name=source.adapter.photos.name_of("/" + pl.col("image")))
-    present = [read_frame(path).join(rows, on="name", how="semi") for path in source.listing]
-    copies = best_copies(pl.concat([LISTING.to_frame(), *present]))
-    located = rows.join(copies, on="name", how="left", maintain_order="left")
+    copies = match_photos(rows, map(read_frame, source.listing), source.adapter.image_root)
+    located = rows.join(copies, on="image", how="left", maintain_order="left")
     write_frame(f"{folder}/files.parquet", located.select("uri", "stamp"))
     photos = located.filter(pl.col("problem").is_null()).unique("image")
     missing = photos.filter(pl.col("uri").is_null())["image"]
