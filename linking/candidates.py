@@ -59,7 +59,7 @@ class Finder:
             if any(_is_likely(candidate, reading) for candidate in found.values()):
                 break
             self._add(found, reading, with_variants(cut))
-        return found
+        return _without_modifiers(found, reading)
 
     def more(self, reading: Reading, found: Candidates) -> Candidates:
         """Adds the dictionary's names, compounds with the context, respellings and BM25 hits."""
@@ -86,7 +86,7 @@ class Finder:
         for form in (*plain, *(cut for cut in reading.cuts[:2] if cut.edits == ("trimmed",))):
             for number in self._hits(form.normal):
                 self._offer(found, reading, number, form, None)
-        return found
+        return _without_modifiers(found, reading)
 
     def _respelt(self, form: Form) -> Iterator[Form]:
         words = form.normal.split()
@@ -132,6 +132,20 @@ class Finder:
             closest = old if old.distance <= new.distance else new
             new = closest._replace(names=old.names | new.names)
         found[number] = new
+
+
+def _without_modifiers(found: Candidates, reading: Reading) -> Candidates:
+    """'Tennis' is no kind of court, so where Tennis court exists, that alone was meant."""
+    if not {"asks_for_a_kind", "sense_is_not_as_asked"} <= reading.traits.keys():
+        return found
+    compounds = {
+        number: candidate
+        for number, candidate in found.items()
+        if "with_asked_noun" in candidate.form.edits
+        and candidate.kind == NameKind.TITLE
+        and _is_likely(candidate, reading)
+    }
+    return compounds or found
 
 
 def _is_possible(profile: Profile, reading: Reading) -> bool:

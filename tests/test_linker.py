@@ -58,6 +58,8 @@ Q46;Azalea (film);;2001 film;film;50
 Q47;Bat;;order of flying mammals;;40
 Q48;Baseball bat;;club used in baseball;;5
 Q49;China;;country in Asia;country;60
+Q50;Tennis;;racket sport;sport;60
+Q51;Tennis court;;venue where tennis is played;;5
 """
 
 
@@ -124,7 +126,9 @@ def test_labels(kb, text, kind, context, expected):
         ("What is on the plate?", "fish and chips", "Fish and chips"),
         ("What is on the plate?", "pizza and tacos", "several_things"),
         ("What is the desk made of?", "Metal, wood.", "several_things"),
-        ("What kind of truck is this?", "pizza", "no_match"),
+        ("What kind of truck is this?", "pizza", "low_confidence"),
+        ("What kind of court is this?", "tennis", "Tennis court"),
+        ("What kind of sport is this?", "tennis", "Tennis"),
         ("Who took this photo?", "A photographer.", "outside_knowledge"),
         ("What is the baseball player holding?", "bat", "Baseball bat"),
         ("What animal is this?", "bat", "Bat"),
