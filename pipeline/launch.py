@@ -1,13 +1,9 @@
 """A build from start to end: check, run, verify, publish."""
 
-import contextlib
 import dataclasses
-import errno
 import json
-import logging
 import os
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from oven.dataset import Build, open_build, verify
 from oven.dataset.checks import file_faults
@@ -15,18 +11,18 @@ from oven.pipeline import finish
 from oven.pipeline.pins import check_pins
 from oven.pipeline.plan import Plan, plan_linking, plan_sources
 from oven.pipeline.progress import Steps
+from oven.pipeline.running import quiet_beam, run_on_beam
 from oven.pipeline.stages import read
 from oven.pipeline.stages.order import STAGES
-from oven.pipeline.tasks import raise_reported_failure, run_folder, run_task
+from oven.pipeline.tasks import run_folder, run_task
 from oven.schemas import output
 from oven.schemas.config import Config, UserPath, parse_config, resolve_path, worker_count
-from oven.schemas.errors import CheckFailed, InputError, OvenError
+from oven.schemas.errors import CheckFailed, InputError
 from oven.storage import files
 from oven.storage.inputs import read_bytes, read_text
 from oven.storage.publishing import OutputFolder
 
 _SMALL_SOURCE_BYTES = 1 << 25
-_WORKER_LOST = ("Worker subprocess exited", "Channel closed prematurely")
 
 
 def load_config(path: UserPath) -> Config:
@@ -50,7 +46,7 @@ def build(
     config = config if isinstance(config, Config) else load_config(config)
     workers = worker_count(workers)
     if beam_args:
-        with _quiet_beam():
+        with quiet_beam():
             from oven.pipeline.beam import pipeline_options
 
             pipeline_options(beam_args)
@@ -64,7 +60,7 @@ def build(
             folder.discard_scratch()
             return open_build(folder.path)
         _prepare_scratch(plan)
-        runner = _run(plan, beam_args, workers, steps)
+        runner = run_on_beam(plan, STAGES, beam_args, workers, steps)
         with steps.step("Verifying"):
             finish.write_manifest(plan)
             faults = verify(plan.staged).faults
@@ -112,46 +108,3 @@ def _prepare_scratch(plan: Plan) -> None:
         files.remove(plan.scratch_root)
         os.makedirs(plan.staged)
     files.remove(run_folder(plan))
-
-
-def _run(plan: Plan, beam_args: Sequence[str], workers: int, steps: Steps) -> str:
-    with _quiet_beam() as thread_errors:
-        from oven.pipeline import beam
-
-        options = beam.pipeline_options(beam_args)
-        try:
-            with steps.watching(plan, STAGES):
-                beam.run_stages(plan, STAGES, options, workers)
-        except Exception as error:
-            raise_reported_failure(plan)
-            _raise_unreported_failure(str(error), thread_errors)
-            raise
-        return beam.runner_name(options)
-
-
-def _raise_unreported_failure(message: str, thread_errors: list[str]) -> None:
-    """The two failures that a worker cannot write down."""
-    mend = "Run the same command again to go on."
-    if (full := os.strerror(errno.ENOSPC)) in message:
-        raise OvenError(f"{full} for the output or the work folder. Free some. {mend}") from None
-    if any(lost in text for text in (message, *thread_errors) for lost in _WORKER_LOST):
-        raise OvenError(
-            f"A worker process was killed, perhaps for lack of memory; try fewer --workers. {mend}"
-        ) from None
-
-
-@contextlib.contextmanager
-def _quiet_beam() -> Iterator[list[str]]:
-    """Beam logs through the root logger from its import on, and its threads print their errors."""
-    root, thread_errors = logging.getLogger(), list[str]()
-    disabled, handlers, level = root.manager.disable, root.handlers[:], root.level
-    hook = threading.excepthook
-    logging.disable(logging.CRITICAL)
-    threading.excepthook = lambda failure: thread_errors.append(str(failure.exc_value))
-    try:
-        yield thread_errors
-    finally:
-        threading.excepthook = hook
-        logging.disable(disabled)
-        root.handlers[:] = handlers
-        root.setLevel(level)
