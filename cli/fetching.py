@@ -1,0 +1,129 @@
+"""`oven sources` and `oven fetch`."""
+
+import contextlib
+import os
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+
+from rich import progress
+from rich.console import Console
+from rich.filesize import decimal
+
+from oven.cli.printing import print_table
+from oven.sources import fetching
+from oven.sources.catalog import DATASETS, DEFAULT_KB, KNOWLEDGE_BASES, Entry, File
+from oven.sources.registry import SOURCES
+from oven.storage.downloads import OnProgress
+
+
+def sources(args: Namespace) -> None:
+    rows = [
+        (
+            name,
+            SOURCES[name].track,
+            _size(entry.files),
+            _size([file for file in entry.files if file.holds != "photos"]),
+            _login(entry),
+            entry.licence,
+        )
+        for name, entry in DATASETS.items()
+    ]
+    print_table(["Source", "Track", "Size", "Labels only", "Login", "Licence"], rows)
+    print()
+    kbs = [(name, _size(entry.files), entry.licence) for name, entry in KNOWLEDGE_BASES.items()]
+    print_table(["Knowledge base", "Size", "Licence"], kbs)
+    print(
+        "\nA + means that some files' sizes are not stated. "
+        f"The default knowledge base is {DEFAULT_KB}."
+    )
+
+
+def fetch(args: Namespace) -> int:
+    outcome = fetching.fetch(args.names, args.out, photos=not args.annotations_only, watch=_watch)
+    _print_problems(outcome, args.out)
+    _print_next_steps(outcome, args.out)
+    # Some sources always need a login, so a fetch of everything may succeed without them.
+    return 1 if outcome.failures or (args.names and outcome.left_out) else 0
+
+
+def _size(files: Sequence[File]) -> str:
+    total = sum(file.size for file in files)
+    if not total:
+        return "not stated"
+    return decimal(total) + ("" if all(file.size for file in files) else " +")
+
+
+def _login(entry: Entry) -> str:
+    return ("yes" if entry.needs_login else "no") + (", dead links" if entry.dead_links else "")
+
+
+@contextlib.contextmanager
+def _watch(file: File) -> Iterator[OnProgress]:
+    """A line for each file and, on a terminal, a bar under it."""
+    print(f"Fetching {file.path}", file=sys.stderr, flush=True)
+    console = Console(stderr=True)
+    with progress.Progress(
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task("", total=file.remote.size)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _print_problems(outcome: fetching.Outcome, out: str) -> None:
+    lines = [
+        f"Warning: {os.path.join(out, file.path)}: {why}. Delete it if you do not trust it."
+        for file, why in outcome.warnings.items()
+    ]
+    for file, why in outcome.failures.items():
+        lines += [f"Failed: {file.path}: {why}.", *_what_and_where(file, out)]
+    for name, missing in outcome.left_out.items():
+        lines.append(f"{name} is left out of the config.")
+        untried = [file for file in missing if file not in outcome.failures]
+        for file in untried:
+            lines += _what_and_where(file, out)
+        in_photos = "Its labels come only with its photos, which --annotations-only leaves out."
+        lines += dict.fromkeys(f"  {file.by_hand or in_photos}" for file in untried)
+    if outcome.failures or outcome.left_out:
+        lines.append(
+            "Run the same command again to resume, and to take up files put there by hand."
+        )
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+def _what_and_where(file: File, out: str) -> list[str]:
+    facts = [decimal(file.size)] if file.size else []
+    facts += [f"SHA-256 {file.remote.sha256}"] if file.remote.sha256 else []
+    return [
+        f"  Get     {file.remote.url}" + (f" ({', '.join(facts)})" if facts else ""),
+        f"  Save as {os.path.join(out, file.path)}",
+    ]
+
+
+def _print_next_steps(outcome: fetching.Outcome, out: str) -> None:
+    def quoted(*paths: str) -> str:
+        return shlex.join(os.path.join(out, path) for path in paths)
+
+    commands = []
+    if outcome.kb_inputs:
+        inputs, kb = quoted(*outcome.kb_inputs), quoted(fetching.BUILT_KB)
+        commands.append(f"oven kb build {inputs} --out {kb}")
+    if outcome.config:
+        config = quoted(outcome.config.name)
+        if outcome.config.name != "config.toml":
+            print(f"{quoted('config.toml')} has your edits, so it is unchanged.")
+        print(f"Wrote {config} with {', '.join(outcome.ready)}.")
+        commands.append(f"oven build {config} --out my-oven")
+    else:
+        lack = "the knowledge base is missing" if outcome.ready else "no source is ready"
+        print(f"No config was written, because {lack}.")
+    if commands:
+        print("Next:", *commands, sep="\n  ")

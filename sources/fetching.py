@@ -1,0 +1,148 @@
+"""Filling a folder with sources and a knowledge base."""
+
+import contextlib
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import filelock
+from rich.filesize import decimal
+
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.errors import InputError, suggest
+from oven.sources.catalog import DATASETS, DEFAULT_KB, DUMPS, KNOWLEDGE_BASES, File
+from oven.sources.fetched_config import is_ready, locate, missing_files, write_config
+from oven.storage import files
+from oven.storage.downloads import DownloadFailed, OnProgress, Unreachable, bytes_so_far, download
+from oven.storage.http import open_session
+
+BUILT_KB = "kb"
+# Each silence costs half a minute of retries, and one source has 500 files on one host.
+_SILENCES_OF_A_HOST = 2
+
+Watch = Callable[[File], contextlib.AbstractContextManager[OnProgress]]
+
+
+@dataclass
+class Outcome:
+    failures: dict[File, str] = field(default_factory=dict)
+    warnings: dict[File, str] = field(default_factory=dict)
+    left_out: dict[str, list[File]] = field(default_factory=dict)  # what each source lacks
+    ready: list[str] = field(default_factory=list)
+    kb_inputs: list[str] = field(default_factory=list)  # for `oven kb build`, if it has to be run
+    config: Path | None = None
+
+
+def _unwatched(file: File) -> contextlib.AbstractContextManager[OnProgress]:
+    return contextlib.nullcontext(lambda done, total: None)
+
+
+def fetch(
+    names: Sequence[str], out: UserPath, *, photos: bool = True, watch: Watch = _unwatched
+) -> Outcome:
+    """Download what `names` lack, and write a config for every source that is ready in `out`."""
+    known = [*DATASETS, *KNOWLEDGE_BASES]
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"'{name}' is not a source or a knowledge base. {suggest(name, known)}"
+            )
+    sources = [name for name in DATASETS if name in names or not names]
+    named_kbs = [name for name in KNOWLEDGE_BASES if name in names]
+    with _claimed(out) as folder:
+        kbs = named_kbs or [_kb_at_hand(folder)]
+        kb_files = [file for name in kbs for file in KNOWLEDGE_BASES[name].files]
+        # A dict, so that a file which two sources share is there once.
+        wanted = dict.fromkeys(
+            file
+            for file in (*(file for name in sources for file in DATASETS[name].files), *kb_files)
+            if photos or file.holds == "annotations"
+        )
+        absent = [file for file in wanted if not file.by_hand and not locate(file, folder)]
+        _require_space(absent, folder)
+        outcome = Outcome(warnings=_wrong_sizes(list(wanted), folder))
+        for name in sources:
+            (folder / name).mkdir(exist_ok=True)  # also for the files that the user must bring
+        _download_all(absent, folder, watch, outcome)
+
+        outcome.ready = [name for name in DATASETS if is_ready(name, folder, photos)]
+        outcome.left_out = {
+            name: missing_files(name, folder, photos)
+            for name in sources
+            if name not in outcome.ready
+        }
+        if all(locate(file, folder) for file in kb_files):
+            must_build = len(kbs) > 1 or kbs[0] in DUMPS
+            if must_build and (named_kbs or not (folder / BUILT_KB / "kb.json").exists()):
+                outcome.kb_inputs = [file.path for file in kb_files]
+            if outcome.ready:
+                kb = BUILT_KB if must_build else kb_files[0].path
+                outcome.config = write_config(folder, outcome.ready, kb, photos)
+    return outcome
+
+
+@contextlib.contextmanager
+def _claimed(out: UserPath) -> Iterator[Path]:
+    """The folder, held against a second fetch, which would append to the same partial files."""
+    path = resolve_path(out)
+    if files.is_remote(path) or files.is_file(path):
+        raise InputError(f"--out is {path}. Choose a local folder.")
+    Path(path).mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(f"{path}/.fetch.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another `oven fetch` is writing to {path}. Wait for it.") from None
+    with held:
+        yield Path(path)
+
+
+def _kb_at_hand(folder: Path) -> str:
+    """So that fetching one more source does not change the knowledge base."""
+    for name, entry in KNOWLEDGE_BASES.items():
+        if all(locate(file, folder) for file in entry.files):
+            return name
+    return DEFAULT_KB
+
+
+def _require_space(absent: list[File], folder: Path) -> None:
+    needed = sum(max(file.size - bytes_so_far(folder / file.path), 0) for file in absent)
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"The downloads need at least {decimal(needed)}, and {folder} has {decimal(free)} "
+            "free. Name fewer sources, add --annotations-only, or choose another --out."
+        )
+
+
+def _wrong_sizes(wanted: list[File], folder: Path) -> dict[File, str]:
+    """Another downloader may have left a cut-off file under its final name."""
+    sizes = {f: (folder / f.path).stat().st_size for f in wanted if (folder / f.path).is_file()}
+    return {
+        file: f"it has {size:,} bytes, not {file.remote.size:,}"
+        for file, size in sizes.items()
+        if file.remote.size not in (None, size)
+    }
+
+
+def _download_all(absent: list[File], folder: Path, watch: Watch, outcome: Outcome) -> None:
+    silences: Counter[str] = Counter()
+    with open_session() as session:
+        # Photos come last, so that a dead link to a small file shows before the long wait.
+        for file in sorted(absent, key=lambda file: file.holds != "annotations"):
+            host = urlsplit(file.remote.url).netloc
+            if silences[host] >= _SILENCES_OF_A_HOST:
+                outcome.failures[file] = f"not tried, because {host} does not answer"
+                continue
+            try:
+                with watch(file) as on_progress:
+                    warning = download(session, file.remote, folder / file.path, on_progress)
+            except (DownloadFailed, OSError) as error:
+                outcome.failures[file] = str(error)
+                silences[host] = silences[host] + 1 if isinstance(error, Unreachable) else 0
+            else:
+                silences[host] = 0
+                if warning:
+                    outcome.warnings[file] = warning
