@@ -64,9 +64,19 @@ def diff(args: Namespace) -> None:
 
 
 def kb_build(args: Namespace) -> None:
-    from oven.linking import build_kb
+    from oven.pipeline.kb_from_dumps import build_kb
 
-    kb = build_kb(args.inputs, args.out)
+    kb = build_kb(
+        args.inputs,
+        args.out,
+        allow_partial=args.allow_partial,
+        workers=args.workers,
+        beam_args=args.beam_args,
+        progress=True,
+    )
+    for given in kb.info.inputs:
+        if "cut_off" in given:
+            print(f"{given['name']} is cut off, so only its first part was read.")
     print(f"Built {kb.folder} with {len(kb):,} entities.")
 
 

@@ -1,6 +1,7 @@
 """Argument parsing. Nothing heavy is imported until a command runs."""
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,17 @@ def make_parser() -> argparse.ArgumentParser:
     demo = add(commands, "demo", "demo", "build a small dataset from generated inputs")
     demo.add_argument("--out", default="oven-demo", metavar="DIR", help="default: oven-demo")
 
+    add(commands, "sources", "fetching.sources", "list the sources, with sizes and licences")
+
+    fetch = add(commands, "fetch", "fetching.fetch", "download sources, and write a config")
+    fetch.add_argument("names", nargs="*", metavar="NAME", help="from `oven sources`; default: all")
+    fetch.add_argument("--out", required=True, metavar="DIR")
+    fetch.add_argument("--annotations-only", action="store_true", help="leave out the photos")
+
+    check = add(commands, "check", "checking.check", "list all that is wrong with the inputs")
+    check.add_argument("config", metavar="CONFIG.toml")
+    check.add_argument("--out", default=".", metavar="DIR", help="where the build would go")
+
     build = add(commands, "build", "build", "build the dataset that a config describes")
     build.epilog = "Any other option, such as --runner, goes to Apache Beam."
     build.add_argument("config", metavar="CONFIG.toml")
@@ -45,11 +57,29 @@ def make_parser() -> argparse.ArgumentParser:
     diff.add_argument("second", nargs="+", metavar="B")
     diff.add_argument("--out", metavar="FILE.tsv", help="write every changed row, or every entity")
 
-    kb = add(commands, "kb", "", "build, search or train on a knowledge base")
+    kb = add(commands, "kb", "", "build, inspect or train on a knowledge base")
     kb_commands = kb.add_subparsers(metavar="COMMAND", required=True)
-    kb_build = add(kb_commands, "build", "kb_build", "build one from tables or Wiki6M files")
+    kb_build = add(kb_commands, "build", "kb_build", "build one from dumps, Wiki6M or tables")
     kb_build.add_argument("inputs", nargs="+", metavar="INPUT")
     kb_build.add_argument("--out", required=True, metavar="DIR")
+    kb_build.add_argument("--allow-partial", action="store_true", help="accept a cut-off dump")
+    kb_build.add_argument("--workers", type=int, metavar="N", help="default: the cores, up to 8")
+    kb_build.epilog = build.epilog
+    kb_fetch = add(kb_commands, "fetch", "kb_fetching.kb_fetch", "gather a small one from the APIs")
+    kb_fetch.add_argument("config", metavar="CONFIG.toml")
+    kb_fetch.add_argument("--out", required=True, metavar="DIR")
+    kb_fetch.add_argument("--contact", required=True, help="your email address, for Wikimedia")
+    kb_fetch.add_argument("--wikidata-api", metavar="URL", help="a mirror's api.php")
+    kb_fetch.add_argument("--wikipedia-api", metavar="URL", help="a mirror's api.php")
+    show = add(kb_commands, "show", "kb_viewing.kb_show", "print an entity")
+    show.add_argument("qid", metavar="QID")
+    show.add_argument("--kb", required=True, help=_KB_HELP)
+    subset = add(kb_commands, "subset", "kb_viewing.kb_subset", "draw a smaller candidate set")
+    subset.add_argument("--kb", required=True, help=_KB_HELP)
+    subset.add_argument("--build", required=True, metavar="DIR", help="whose entities it keeps")
+    subset.add_argument("--size", required=True, type=int, metavar="N")
+    subset.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    subset.add_argument("--out", required=True, metavar="DIR")
     search = add(kb_commands, "search", "kb_search", "search titles with BM25")
     search.add_argument("--kb", required=True, help=_KB_HELP)
     asked = search.add_mutually_exclusive_group(required=True)
@@ -86,17 +116,17 @@ def make_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     args, rest = parser.parse_known_args(argv)
-    if rest and args.run != "build":
+    if rest and args.run not in ("build", "kb_build"):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     args.beam_args = rest
     for name in _INPUT_FILES:
         given, out = getattr(args, name, None), getattr(args, "out", None)
         if given and out and os.path.realpath(given) == os.path.realpath(out):
             parser.error(f"--out would overwrite {given}. Choose another name.")
-    from oven.cli import commands
-
+    module, _, function = args.run.rpartition(".")
+    command = getattr(importlib.import_module(f"oven.cli.{module or 'commands'}"), function)
     try:
-        return int(getattr(commands, args.run)(args) or 0)
+        return int(command(args) or 0)
     except BrokenPipeError:  # as in `oven ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -5,6 +5,7 @@ from oven.linking.kb_build import build_kb, open_kb
 from oven.linking.linker import Linker
 from oven.linking.linking_tables import link
 from oven.linking.searching import search
+from oven.linking.subsets import subset_kb
 from oven.schemas.config import LinkingSettings
 from oven.schemas.records import Mention
 
@@ -19,4 +20,5 @@ __all__ = [
     "link",
     "open_kb",
     "search",
+    "subset_kb",
 ]

@@ -41,6 +41,7 @@ class Entity(NamedTuple):
     types: list[str]
     instance_of: list[int]
     subclass_of: list[int]
+    ancestors: list[int]
     merged_qids: list[int]
     popularity: float | None
     image_url: str | None

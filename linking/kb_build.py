@@ -17,19 +17,40 @@ from oven.storage.cache import cached_folder, code_version
 from oven.storage.inputs import input_checksum
 from oven.storage.publishing import OutputFolder
 
+Inputs = list[dict[str, str]]  # the name and sha256 of each
+
 
 def build_kb(inputs: UserPath | Sequence[UserPath], out: UserPath) -> KnowledgeBase:
     """Build a knowledge base folder from tables and Wiki6M files, which merge by QID."""
+    with kb_folder(out) as output:
+        return publish_into(output, *_read(input_paths(inputs)))
+
+
+def publish_kb(entities: pl.DataFrame, inputs: Inputs, out: UserPath) -> KnowledgeBase:
+    """Write rows in `ENTITY_SCHEMA` as a knowledge base folder."""
+    with kb_folder(out) as output:
+        return publish_into(output, entities, inputs)
+
+
+def input_paths(inputs: UserPath | Sequence[UserPath]) -> list[str]:
     listed = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    with OutputFolder(resolve_path(out), lambda folder: [INFO, *read_info(folder).sizes]) as output:
-        staged = f"{output.scratch}/kb"
-        files.remove(staged)
-        os.makedirs(staged)
-        try:
-            _write([resolve_path(path) for path in listed], staged)
-            output.publish(staged)
-        finally:
-            output.discard_scratch()
+    return [resolve_path(path) for path in listed]
+
+
+def describe_input(path: str) -> dict[str, str]:
+    return {"name": files.name_of(path), "sha256": input_checksum(path)}
+
+
+def kb_folder(out: UserPath) -> OutputFolder:
+    return OutputFolder(resolve_path(out), lambda folder: [INFO, *read_info(folder).sizes])
+
+
+def publish_into(output: OutputFolder, entities: pl.DataFrame, inputs: Inputs) -> KnowledgeBase:
+    staged = f"{output.scratch}/kb"
+    files.remove(staged)
+    os.makedirs(staged)
+    _write(entities, inputs, staged)
+    output.publish(staged)
     return KnowledgeBase(output.path)
 
 
@@ -40,28 +61,30 @@ def open_kb(kb: UserPath | KnowledgeBase) -> KnowledgeBase:
     path = resolve_path(kb)
     if not files.is_folder(path):
         key = fingerprint(code_version("schemas", "storage", "linking"), input_checksum(path))
-        return KnowledgeBase(cached_folder("kb", key, lambda folder: _write([path], folder)))
+        return KnowledgeBase(
+            cached_folder("kb", key, lambda folder: _write(*_read([path]), folder))
+        )
     return KnowledgeBase(path)
 
 
-def _write(paths: list[str], folder: str) -> None:
-    entities = _merge(pl.concat(map(read_entities, paths)))
+def _read(paths: list[str]) -> tuple[pl.DataFrame, Inputs]:
+    return pl.concat(map(read_entities, paths)), [describe_input(path) for path in paths]
+
+
+def _write(entities: pl.DataFrame, inputs: Inputs, folder: str) -> None:
+    entities = _merge(entities)
     titles = normalize_all(entities["title"])
     write_index(folder, titles)
     write_names(folder, entities, titles)
     table = entities.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     with pa.ipc.new_file(f"{folder}/{ENTITIES}", table.schema) as writer:
         writer.write_table(table.combine_chunks())
-    checksums = [input_checksum(path) for path in paths]
     info = KbInfo(
         format="oven-pipeline knowledge base",
         format_version=FORMAT_VERSION,
         entities=entities.height,
-        fingerprint=fingerprint(checksums),
-        inputs=[
-            {"name": files.name_of(path), "sha256": checksum}
-            for path, checksum in zip(paths, checksums, strict=True)
-        ],
+        fingerprint=fingerprint([given["sha256"] for given in inputs]),
+        inputs=inputs,
         sizes={name: files.size(f"{folder}/{name}") for name in sorted(os.listdir(folder))},
     )
     files.write_bytes(f"{folder}/{INFO}", info.model_dump_json(indent=2).encode())

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
+from oven.linking.dumps.kinds import dump_kind
 from oven.schemas.errors import InputError
 from oven.schemas.records import MAX_TEXT_LENGTH
 from oven.storage.tables import LINE, json_lines, read_table, refuse_rows
@@ -23,6 +24,7 @@ ENTITY_SCHEMA = pl.Schema(
         "types": pl.List(pl.String()),
         "instance_of": pl.List(pl.UInt32()),
         "subclass_of": pl.List(pl.UInt32()),
+        "ancestors": pl.List(pl.UInt32()),
         "merged_qids": pl.List(pl.UInt32()),
         "popularity": pl.Float64(),
         "image_url": pl.String(),
@@ -59,6 +61,10 @@ def qid_number(qid: pl.Expr) -> pl.Expr:
 
 def read_entities(path: str) -> pl.DataFrame:
     """One input's entities, in `ENTITY_SCHEMA`."""
+    if dump_kind(path):
+        raise InputError(
+            f"{path} is a dump. Build it first, with `oven kb build` or oven.pipeline.build_kb."
+        )
     optional = ENTITY_SCHEMA.names()[2:]
     if _is_wiki6m(path):
         table = _read_wiki6m(path)
@@ -84,7 +90,7 @@ def read_entities(path: str) -> pl.DataFrame:
     table = table.with_columns(_as_list(name, table.schema[name]) for name in LIST_COLUMNS)
     types = {
         name: pl.col(name).list.eval(qid_number(pl.element()))
-        for name in ("instance_of", "subclass_of", "merged_qids")
+        for name in ("instance_of", "subclass_of", "ancestors", "merged_qids")
     }
     for name, numbers in types.items():
         unread = numbers.list.drop_nulls().list.len() < pl.col(name).list.len()
@@ -94,6 +100,13 @@ def read_entities(path: str) -> pl.DataFrame:
         lead=pl.col("lead").cast(pl.String).str.head(MAX_LEAD_LENGTH),
         **types,
     ).select(pl.col(name).cast(dtype) for name, dtype in ENTITY_SCHEMA.items())
+
+
+def in_entity_schema(entities: pl.DataFrame) -> pl.DataFrame:
+    """With the columns that it lacks left empty."""
+    whole = pl.concat([ENTITY_SCHEMA.to_frame(), entities], how="diagonal_relaxed")
+    whole = whole.select(pl.col(name).cast(dtype) for name, dtype in ENTITY_SCHEMA.items())
+    return whole.with_columns(pl.col(LIST_COLUMNS).fill_null([]))
 
 
 def _as_list(name: str, dtype: pl.DataType) -> pl.Expr:

@@ -45,7 +45,7 @@ class Overrides:
         """The rows that apply, the most particular first. Without a source, any source's do."""
         if not self.rows:
             return []
-        wnid = mention.wordnet30_id and f"n{mention.wordnet30_id[:8]}"
+        wnid = mention.wordnet30_id and f"n{mention.wordnet30_id.strip('n-')}"
         labels = dict.fromkeys(map(lookup_key, (wnid, answer, mention.text)))
         facts = [lookup_key(fact) for fact in (source, mention.question, mention.context)]
         return [

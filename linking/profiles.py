@@ -69,7 +69,7 @@ def _sorts(
     if _PROPER.search(defined) and not _GENERIC.match(defined):
         phrases.append(defined)
     found = {sorts.named_sort(phrase) for phrase in phrases if phrase}
-    found |= {sorts.CLASS_SORT.get(qid) for qid in entity.instance_of}
+    found |= {sorts.CLASS_SORT.get(qid) for qid in (*entity.instance_of, *entity.ancestors)}
     if re.search(r", [A-Z]", entity.title):
         found.add("place")
     if entity.taxon_name or english().is_scientific_name(entity.title):

@@ -15,8 +15,7 @@ from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions,
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
-from oven.pipeline.plan import Plan
-from oven.pipeline.tasks import Stage, pending_tasks, reporting_failure, run_task
+from oven.pipeline.tasks import Job, Stage, pending_tasks, reporting_failure, run_task
 from oven.schemas.errors import InputError
 
 LOCAL_RUNNER = "FnApiRunner"
@@ -29,7 +28,7 @@ def pipeline_options(beam_args: Sequence[str]) -> PipelineOptions:
     unknown = set(options.get_all_options(retain_unknown_options=True)) - set(known)
     if unknown or (beam_args and not beam_args[0].startswith("-")):
         typed = f"--{min(unknown)}" if unknown else beam_args[0]
-        raise InputError(f"{typed} is not an option of `oven build` or of Beam. See --help.")
+        raise InputError(f"{typed} is not an option of this command or of Beam. See --help.")
     standard = options.view_as(StandardOptions)
     standard.runner = standard.runner or LOCAL_RUNNER
     try:
@@ -43,7 +42,7 @@ def runner_name(options: PipelineOptions) -> str:
     return str(options.view_as(StandardOptions).runner)
 
 
-def run_stages(plan: Plan, stages: Sequence[Stage], options: PipelineOptions, workers: int) -> None:
+def run_stages(plan: Job, stages: Sequence[Stage], options: PipelineOptions, workers: int) -> None:
     runner = None
     if runner_name(options) == LOCAL_RUNNER and workers > 1:
         runner = FnApiRunner(SubprocessSDKEnvironment.from_command_string(_worker_command()))
@@ -60,13 +59,14 @@ def run_stages(plan: Plan, stages: Sequence[Stage], options: PipelineOptions, wo
             )
 
 
-def _list_tasks(_: Any, plan: Plan, stage: Stage) -> Iterator[tuple[int, Any]]:
+# Beam checks annotations at run time, and cannot check a protocol such as Job.
+def _list_tasks(_: Any, plan: Any, stage: Stage) -> Iterator[tuple[int, Any]]:
     tasks = reporting_failure(plan, pending_tasks, stage)
     # A stage with nothing to do still sends one element, which starts the next stage.
     yield from enumerate(tasks or [None])
 
 
-def _run_tasks(keyed: tuple[int, Iterable[Any]], plan: Plan) -> tuple[int, int]:
+def _run_tasks(keyed: tuple[int, Iterable[Any]], plan: Any) -> tuple[int, int]:
     for task in filter(None, keyed[1]):
         reporting_failure(plan, run_task, task)
     return 0, 0

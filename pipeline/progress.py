@@ -15,8 +15,7 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from oven.pipeline.plan import Plan
-from oven.pipeline.tasks import Stage, announced_folders, is_done
+from oven.pipeline.tasks import Job, Stage, announced_folders, is_done
 
 _POLL_SECONDS = 0.1
 _LOG_SECONDS = 30
@@ -56,7 +55,7 @@ class Steps:
         self._console.print(f"{title:<24}{self.seconds[title]:>7.1f} s", soft_wrap=True)
 
     @contextlib.contextmanager
-    def watching(self, plan: Plan, stages: Sequence[Stage]) -> Iterator[None]:
+    def watching(self, plan: Job, stages: Sequence[Stage]) -> Iterator[None]:
         """Follow the workers by the files that they write, which works on every runner."""
         ended = threading.Event()
         watcher = threading.Thread(target=self._watch, args=(plan, stages, ended), daemon=True)
@@ -67,7 +66,7 @@ class Steps:
             ended.set()
             watcher.join()
 
-    def _watch(self, plan: Plan, stages: Sequence[Stage], ended: threading.Event) -> None:
+    def _watch(self, plan: Job, stages: Sequence[Stage], ended: threading.Event) -> None:
         with contextlib.suppress(_Stopped):
             for stage in stages:
                 while (waiting := announced_folders(plan, stage)) is None:

@@ -3,14 +3,23 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
-from oven.pipeline.plan import Plan
 from oven.schemas.errors import InputError, OvenError
 from oven.storage import files
 from oven.storage.inputs import read_bytes
 
 Receipt = dict[str, Any]
+
+
+class Job(Protocol):
+    """A plan: what all the tasks of one run share."""
+
+    @property
+    def work(self) -> str: ...
+
+    @property
+    def scratch(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Stage:
     """Its tasks are listed once the stage before it has ended, and may run in any order."""
 
     title: str
-    tasks: Callable[[Plan], list[Task]]
+    tasks: Callable[[Any], list[Task]]
 
 
 def is_done(folder: str) -> bool:
@@ -36,34 +45,34 @@ def receipt(folder: str) -> Receipt:
     return dict(json.loads(read_bytes(f"{folder}/receipt.json")))
 
 
-def run_task(plan: Plan, task: Task) -> None:
+def run_task(plan: Job, task: Task) -> None:
     if not is_done(task.folder):
         result = task.run(plan, task.folder, *task.args)
         files.write_bytes(f"{task.folder}/receipt.json", json.dumps(result).encode())
 
 
-def pending_tasks(plan: Plan, stage: Stage) -> list[Task]:
+def pending_tasks(plan: Job, stage: Stage) -> list[Task]:
     """The stage's tasks that are not done, announced in a file that the progress display reads."""
     tasks = [task for task in stage.tasks(plan) if not is_done(task.folder)]
     files.write_bytes(_announcement(plan, stage), json.dumps([t.folder for t in tasks]).encode())
     return tasks
 
 
-def announced_folders(plan: Plan, stage: Stage) -> list[str] | None:
+def announced_folders(plan: Job, stage: Stage) -> list[str] | None:
     path = _announcement(plan, stage)
     return json.loads(read_bytes(path)) if files.is_file(path) else None
 
 
-def _announcement(plan: Plan, stage: Stage) -> str:
+def _announcement(plan: Job, stage: Stage) -> str:
     return f"{run_folder(plan)}/{stage.title}.json"
 
 
-def run_folder(plan: Plan) -> str:
+def run_folder(plan: Job) -> str:
     """Messages from the workers to the launcher. Each run starts with it empty."""
     return f"{plan.scratch}/run"
 
 
-def reporting_failure(plan: Plan, action: Callable[..., Any], *args: Any) -> Any:
+def reporting_failure(plan: Job, action: Callable[..., Any], *args: Any) -> Any:
     """Runners bury an error in tracebacks, so one meant for the user also goes into a file."""
     raise_reported_failure(plan)
     try:
@@ -77,7 +86,7 @@ def reporting_failure(plan: Plan, action: Callable[..., Any], *args: Any) -> Any
         raise
 
 
-def raise_reported_failure(plan: Plan) -> None:
+def raise_reported_failure(plan: Job) -> None:
     if files.is_file(path := f"{run_folder(plan)}/failure.json"):
         report = json.loads(read_bytes(path))
         raise (InputError if report["bad_input"] else OvenError)(report["message"]) from None

@@ -1,5 +1,6 @@
 """Parquet files: quick ones for the work folder, and byte-stable ones for the output."""
 
+import glob
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -59,3 +60,15 @@ def write_output(path: str, frames: Iterable[pl.DataFrame], schema: pa.Schema) -
             for group in frame.select(schema.names).iter_slices(_ROWS_IN_A_GROUP):
                 writer.write_table(group.to_arrow().cast(schema).combine_chunks())
     return sha256(path)
+
+
+def write_frames(folder: str, frames: Iterable[pl.DataFrame]) -> None:
+    """A file for each frame, named in order."""
+    for number, frame in enumerate(frames):
+        with files.open_write(f"{folder}/{number:06}.parquet") as file:
+            frame.write_parquet(file, compression="lz4")
+
+
+def scan_frames(folders: Iterable[str]) -> pl.LazyFrame:
+    paths = (sorted(glob.glob(f"{glob.escape(folder)}/*.parquet")) for folder in folders)
+    return pl.scan_parquet([path for listed in paths for path in listed], glob=False)

@@ -1,0 +1,1 @@
+"""Wikidata's JSON dump and Wikipedia's SQL dumps."""
