@@ -1,0 +1,78 @@
+"""`oven kb fetch`: a small knowledge base for the labels of one config."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from oven.dataset.checks import open_intact
+from oven.linking import KnowledgeBase
+from oven.linking.api.client import Api
+from oven.linking.api.gathering import Gathered, Tracker, gather
+from oven.linking.api.wanted import refuse_too_many, wanted_names
+from oven.linking.kb_build import kb_folder, publish_into
+from oven.linking.kb_inputs import qid_number
+from oven.pipeline.stages.read import tidy
+from oven.schemas.config import Config, UserPath
+from oven.schemas.errors import InputError
+from oven.schemas.records import Mention
+from oven.sources import create_source
+from oven.storage.tables import read_table
+
+WIKIDATA_API = "https://www.wikidata.org/w/api.php"
+WIKIPEDIA_API = "https://en.wikipedia.org/w/api.php"
+
+
+class Fetched(NamedTuple):
+    kb: KnowledgeBase
+    labels: int
+    requests: int  # those that the cache could not answer
+    gathered: Gathered
+
+
+def fetch_kb(
+    config: Config,
+    out: UserPath,
+    contact: str,
+    wikidata_api: str = WIKIDATA_API,
+    wikipedia_api: str = WIKIPEDIA_API,
+    track: Tracker = lambda work, _: work,
+) -> Fetched:
+    """All that can be refused is refused before the first request."""
+    apis = Api(wikidata_api, contact), Api(wikipedia_api, contact)
+    with kb_folder(out) as output:
+        named = named_qids(config)
+        refuse_too_many(len(named), "entities in its overrides and pinned links")
+        wanted = wanted_names(distinct_mentions(config), config.linking)
+        gathered = gather(wanted, named, *apis, track)
+        inputs = [{"name": api.name, "sha256": api.checksum} for api in apis]
+        kb = publish_into(output, gathered.entities, inputs)
+    return Fetched(kb, len(wanted.labels), sum(api.requests_sent for api in apis), gathered)
+
+
+def distinct_mentions(config: Config) -> Iterator[Mention]:
+    """Lazily, so that a config with too many is refused without reading all of it."""
+    seen: set[Mention] = set()
+    for source in [create_source(*named) for named in sorted(config.sources.items())]:
+        try:
+            for batch in (batch for part in source.parts() for batch in source.read(part)):
+                records = tidy(pl.DataFrame(batch), source.track == "query")
+                usable = records.filter(pl.col("problem").is_null()).select(Mention._fields)
+                new = {Mention(*row) for row in usable.unique().iter_rows()} - seen
+                seen |= new
+                yield from new
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from None
+
+
+def named_qids(config: Config) -> set[int]:
+    """The entities that overrides and pinned links need, whether or not a search finds them."""
+    tables = []
+    if path := config.linking.overrides:
+        other_names = {"qid": "entity_id", "entity": "entity_id"}
+        tables.append(read_table(path, ["entity_id"], (), other_names))
+    if path := config.pin.links:
+        links = open_intact(path, "pinned to").links()
+        tables.append(links.filter(pl.col("source").is_in(list(config.sources))))
+    numbers = (table.select(qid_number(pl.col("entity_id"))).to_series() for table in tables)
+    return {qid for column in numbers for qid in column.drop_nulls()}
