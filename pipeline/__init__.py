@@ -1,6 +1,7 @@
 """The build: stages as plain functions, and the Beam wiring over them."""
 
+from oven.pipeline.checking import check
 from oven.pipeline.launch import build
 from oven.pipeline.trying_out import demo
 
-__all__ = ["build", "demo"]
+__all__ = ["build", "check", "demo"]

@@ -1,6 +1,5 @@
 """A build from start to end: check, run, verify, publish."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Sequence
@@ -8,21 +7,18 @@ from collections.abc import Sequence
 from oven.dataset import Build, open_build, verify
 from oven.dataset.checks import file_faults
 from oven.pipeline import finish
-from oven.pipeline.pins import check_pins
-from oven.pipeline.plan import Plan, plan_linking, plan_sources
+from oven.pipeline.plan import Plan
+from oven.pipeline.preflight import checked_plan
 from oven.pipeline.progress import Steps
 from oven.pipeline.running import quiet_beam, run_on_beam
-from oven.pipeline.stages import read
 from oven.pipeline.stages.order import STAGES
-from oven.pipeline.tasks import run_folder, run_task
+from oven.pipeline.tasks import run_folder
 from oven.schemas import output
 from oven.schemas.config import Config, UserPath, parse_config, resolve_path, worker_count
 from oven.schemas.errors import CheckFailed, InputError
 from oven.storage import files
 from oven.storage.inputs import read_bytes, read_text
 from oven.storage.publishing import OutputFolder
-
-_SMALL_SOURCE_BYTES = 1 << 25
 
 
 def load_config(path: UserPath) -> Config:
@@ -55,7 +51,7 @@ def build(
         work_path = resolve_path(work) if work else f"{folder.path}.work"
         if f"{files.real_path(work_path)}/".startswith(f"{folder.path}/"):
             raise InputError(f"{work_path} lies inside the output. Choose another --work.")
-        plan = _make_plan(config, work_path, folder.scratch, steps)
+        plan = checked_plan(config, work_path, folder.scratch, steps)
         if _is_current(plan, folder.path):
             folder.discard_scratch()
             return open_build(folder.path)
@@ -75,22 +71,6 @@ def build(
 
 def own_files(folder: str) -> list[str]:
     return [output.MANIFEST, output.RUN, *open_build(folder).manifest.outputs]
-
-
-def _make_plan(config: Config, work: str, scratch: str, steps: Steps) -> Plan:
-    with steps.step("Checking inputs"):
-        if not files.is_file(config.kb) and not files.is_folder(config.kb):
-            raise InputError(f"kb: {config.kb} does not exist. Name a table or a built folder.")
-        sources = plan_sources(config, work)
-        # Small sources are read here and now, so that a fault in one shows before the long work.
-        draft = Plan(config, sources, work, scratch, check_pins(config.pin))
-        for source in sources.values():
-            if sum(map(read.weight, source.parts)) < _SMALL_SOURCE_BYTES:
-                for part in source.parts:
-                    run_task(draft, read.task_for(draft, part))
-                read.check_records(draft, source)
-    with steps.step("Opening knowledge base"):
-        return dataclasses.replace(draft, linking=plan_linking(config))
 
 
 def _is_current(plan: Plan, folder: str) -> bool:

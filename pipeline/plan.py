@@ -1,25 +1,18 @@
-"""Finding and checking every input, and naming the work that they imply."""
+"""Naming the work that the inputs imply."""
 
 import functools
 import importlib.metadata
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import xxhash
-
-from oven.linking import open_kb
-from oven.linking.linker import check_inputs
-from oven.linking.overrides import Overrides, read_overrides
+from oven.linking.overrides import Overrides
 from oven.schemas.config import Config
 from oven.schemas.errors import InputError
-from oven.schemas.hashing import fingerprint, hash_columns
-from oven.sources import Part, Source, create_source
-from oven.storage import archives, files
+from oven.schemas.hashing import fingerprint
+from oven.sources import Part, Source
+from oven.storage import files
 from oven.storage.cache import code_version
 from oven.storage.inputs import input_checksum, input_stamp
-from oven.storage.parquet import write_frame
-from oven.storage.photo_files import list_photos
 
 _LIBRARIES = (
     "oven-pipeline",
@@ -102,42 +95,13 @@ def library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _LIBRARIES}
 
 
-def plan_linking(config: Config) -> PlannedLinking:
-    settings = config.linking
-    inputs = check_inputs(settings)
-    kb = open_kb(config.kb)
-    key = fingerprint(kb.info.fingerprint, inputs, settings.model_dump())
-    if settings.overrides:
-        inputs["overrides"] = input_checksum(settings.overrides)
-    return PlannedLinking(kb.folder, inputs, read_overrides(settings.overrides, kb), key)
-
-
-def plan_sources(config: Config, work: str) -> dict[str, PlannedSource]:
-    """Raises one error that lists every source's fault."""
-
-    def attempt(name: str) -> PlannedSource | InputError:
-        try:
-            adapter = create_source(name, config.sources[name])
-        except InputError as error:
-            return error
-        try:
-            return _plan_source(adapter, config, work)
-        except InputError as error:
-            return InputError(f"{name}: {error}")
-
-    names = sorted(config.sources)
-    with ThreadPoolExecutor(4) as pool:
-        results = dict(zip(names, pool.map(attempt, names), strict=True))
-    if faults := [str(result) for result in results.values() if isinstance(result, InputError)]:
-        raise InputError("\n".join(faults))
-    return {name: s for name, s in results.items() if isinstance(s, PlannedSource)}
-
-
-def _plan_source(adapter: Source, config: Config, work: str) -> PlannedSource:
-    parts = adapter.parts()
+def plan_parts(
+    adapter: Source, parts: list[Part], checksum: Callable[[str], str] = input_checksum
+) -> PlannedSource:
+    """The source without a listing of its photos."""
     paths = {path for part in parts for path in part.files.values()}
     stamps = {path: input_stamp(path) for path in paths}
-    checksums = {path: input_checksum(path) for path in paths}
+    checksums = {path: checksum(path) for path in paths}
     _refuse_copies(parts, checksums)
     code = code_version("schemas", "storage", "sources", "linking", "dataset", "pipeline")
     settings = (code, library_versions(), adapter.name, adapter.held_out, adapter.image_root)
@@ -149,13 +113,7 @@ def _plan_source(adapter: Source, config: Config, work: str) -> PlannedSource:
         watched = folders | {path: stamps[path] for path in part.files.values()}
         planned.append(PlannedPart(adapter.name, number, part, watched, key))
     inputs = dict(sorted((files.name_of(path), checksums[path]) for path in paths))
-    listing = [] if config.images == "skip" else list(_write_listing(adapter, work))
-    if not listing and config.images != "skip" and config.max_missing_images < 1:
-        raise InputError(
-            f"{adapter.image_root} holds none of its photos. Set `image_root` to their folder, "
-            'or `images = "skip"` to build from annotations alone.'
-        )
-    return PlannedSource(adapter, planned, inputs, listing)
+    return PlannedSource(adapter, planned, inputs, [])
 
 
 def _refuse_copies(parts: list[Part], checksums: dict[str, str]) -> None:
@@ -164,17 +122,3 @@ def _refuse_copies(parts: list[Part], checksums: dict[str, str]) -> None:
     for role, path in (pair for part in parts for pair in part.files.items()):
         if (other := first.setdefault((role, checksums[path]), path)) != path:
             raise InputError(f"{path} is a copy of {other}. Download both again.")
-
-
-def _write_listing(adapter: Source, work: str) -> Iterator[str]:
-    """Files named by their content, so that any change to a photo changes the plan's keys."""
-    root = adapter.image_root
-    if not files.is_folder(root) and not (archives.is_archive(root) and files.is_file(root)):
-        raise InputError(f"{root} is no folder or archive. Set `image_root` to the photos' folder.")
-    for batch in list_photos(root, adapter.photos):
-        if batch.height:
-            content = hash_columns(batch, "name", "uri", "stamp").tobytes()
-            path = f"{work}/listing/{xxhash.xxh3_128_hexdigest(content)}"
-            if not files.is_file(path):
-                write_frame(path, batch)
-            yield path

@@ -1,0 +1,51 @@
+"""The `oven check` command."""
+
+import argparse
+
+from rich.filesize import decimal
+
+from oven.cli.printing import print_table
+from oven.pipeline import check as check_config
+from oven.pipeline.checking import CheckReport
+from oven.schemas.errors import InputError
+
+
+def check(args: argparse.Namespace) -> int:
+    report = check_config(args.config, args.out)
+    _print_list("Faults, which stop a build", report.faults)
+    _print_list("Notes, which do not stop a build", report.notes)
+    _print_estimates(report)
+    if report.ok:
+        print("\nNo faults found.")
+        return 0
+    print(f"\nFaults to mend: {len(report.faults)}.")
+    return InputError.exit_code
+
+
+def _print_list(title: str, entries: list[str]) -> None:
+    if entries:
+        lines = (line for entry in entries for line in entry.splitlines())
+        print(f"{title}:", *lines, sep="\n  ", end="\n\n")
+
+
+def _print_estimates(report: CheckReport) -> None:
+    needs = report.needs
+    print(f"Rough estimates for a first build with --workers {needs.workers}:")
+    rows = [
+        _room("Disk", needs.disk_bytes, report.free_disk_bytes),
+        _room("Memory", needs.memory_bytes, report.free_memory_bytes),
+        ("Time", _duration(needs.seconds), "", ""),
+    ]
+    print_table(["", "Needed", "Free", ""], rows)
+
+
+def _room(name: str, needed: int, free: int | None) -> tuple[str, str, str, str]:
+    if free is None:
+        return name, decimal(needed), "unknown", ""
+    return name, decimal(needed), decimal(free), "may not be enough" if needed > free else ""
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,36 @@
+"""What a check has found so far."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from oven.schemas.errors import InputError
+
+
+@dataclass
+class Findings:
+    faults: list[Exception] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # Work on large inputs, which only a build does, and only once nothing else is wrong.
+    postponed: list[Callable[[], None]] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def collecting(self, prefix: str = "") -> Iterator[None]:
+        """Bad input ends the block, but not the check."""
+        try:
+            yield
+        except InputError as error:
+            self.faults.append(InputError(f"{prefix}{error}"))
+        except PermissionError as error:
+            self.faults.append(error)
+
+    def raise_faults(self) -> None:
+        if len(self.faults) == 1:
+            raise self.faults[0]
+        if self.faults:
+            raise InputError("\n".join(map(str, self.faults)))
+
+    def add(self, other: "Findings") -> None:
+        self.faults += other.faults
+        self.notes += other.notes
+        self.postponed += other.postponed
