@@ -13,7 +13,7 @@ from isal import igzip
 
 from benchmarks.measure import run_command
 
-TEXT_BYTES = 2 * 10**9
+TEXT_BYTES = 4 * 10**9
 ITEMS_IN_A_MEMBER = 1200
 ONE_ENGLISH_IN, ONE_CLASS_IN = 12, 25
 
@@ -89,8 +89,8 @@ def run(args: Namespace, folder: Path) -> None:
     for name, repeats, command in [
         ("gzip and json.loads", 1, (sys.executable, "-m", "benchmarks.dumps", dump)),
         ("oven kb build --workers 1", 1, (*ours, "--workers", 1)),
+        ("oven kb build --workers 2", 1, (*ours, "--workers", 2)),
         ("oven kb build --workers 1", 10, (*ours, "--workers", 1)),
-        ("oven kb build --workers 2", 10, (*ours, "--workers", 2)),
     ]:
         write_dump(folder / "members", dump, repeats)
         seconds, memory = run_command(*command)

@@ -64,7 +64,7 @@ def diff(args: Namespace) -> None:
 
 
 def kb_build(args: Namespace) -> None:
-    from oven.pipeline.kb_from_dumps import build_kb
+    from oven.pipeline import build_kb
 
     kb = build_kb(
         args.inputs,

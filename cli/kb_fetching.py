@@ -16,7 +16,7 @@ def kb_fetch(args: Namespace) -> None:
     apis = args.wikidata_api or WIKIDATA_API, args.wikipedia_api or WIKIPEDIA_API
     fetched = fetch_kb(load_config(args.config), args.out, args.contact, *apis, _with_progress)
     for qid, heir in fetched.gathered.merged.items():
-        print(f"oven: Q{qid} was merged into Q{heir}, so name that in overrides.", file=sys.stderr)
+        print(f"oven: Q{qid} was merged into Q{heir}.", file=sys.stderr)
     for qid in fetched.gathered.unusable:
         print(
             f"oven: Q{qid} is left out, because it is deleted or has no English article. "

@@ -14,7 +14,7 @@ def kb_show(args: Namespace) -> None:
     if qids.has_nulls():
         raise InputError(f"'{args.qid}' is not a QID, such as Q42. Find one with `oven kb search`.")
     kb = open_kb(args.kb)
-    number = kb.number_of(kb.current_qids(qids)[0])
+    number = kb.number_or_heir(qids[0])
     if number is None:
         raise InputError(f"Q{qids[0]} is not in {args.kb}. Find the entity with `oven kb search`.")
     entity = kb.entity(number)

@@ -115,6 +115,13 @@ class KnowledgeBase:
         number = bisect.bisect_left(self._qid_of, qid)
         return number if number < len(self._qid_of) and self._qid_of[number] == qid else None
 
+    def number_or_heir(self, qid: int) -> int | None:
+        """The entity with this QID, or else the one that it was merged into."""
+        number = self.number_of(qid)
+        if number is None:
+            return self.number_of(self.current_qids(pl.Series([qid], dtype=pl.UInt32))[0])
+        return number
+
     def current_qids(self, qids: pl.Series) -> pl.Series:
         """Each QID, or the one that it was merged into."""
         heirs = pl.DataFrame({name: self.columns[name] for name in ("qid", "merged_qids")})

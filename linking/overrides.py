@@ -89,9 +89,9 @@ def read_overrides(path: str | None, kb: KnowledgeBase) -> Overrides:
 def _link(qid: int | None, kb: KnowledgeBase, place: str) -> Link:
     if qid is None:
         return Link(method="override", reason=Reason.DROPPED.value)
-    number = kb.number_of(qid)
+    number = kb.number_or_heir(qid)
     if number is None:
         raise InputError(
             f"{place}: Q{qid} is not in the knowledge base. Find the entity with `oven kb search`."
         )
-    return Link(f"Q{qid}", kb.title(number), 1.0, "override")
+    return Link(f"Q{kb.qids[number]}", kb.title(number), 1.0, "override")

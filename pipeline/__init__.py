@@ -1,7 +1,8 @@
 """The build: stages as plain functions, and the Beam wiring over them."""
 
 from oven.pipeline.checking import check
+from oven.pipeline.kb_from_dumps import build_kb
 from oven.pipeline.launch import build
 from oven.pipeline.trying_out import demo
 
-__all__ = ["build", "check", "demo"]
+__all__ = ["build", "build_kb", "check", "demo"]

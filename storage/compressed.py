@@ -6,9 +6,9 @@ therefore yield all of its text once.
 
 import bz2
 import contextlib
-import itertools
+import io
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, cast
 
 from isal import isal_zlib
 
@@ -17,8 +17,9 @@ from oven.storage import files
 from oven.storage.inputs import open_input
 
 _READ = 1 << 18
-_MAX_CHUNK = 1 << 21
+_MAX_CHUNK = 1 << 20
 _GZIP_MAGIC, _GZIP_WINDOW, _TRIAL_BYTES = b"\x1f\x8b\x08", 31, 1 << 16
+_INFLATE_ERROR = cast(type[Exception], isal_zlib.error)  # its stubs call it an instance
 _BZIP_BLOCK, _BZIP_END = 0x314159265359, 0x177245385090  # 48 bits each, at any bit of a byte
 _BZIP_LOOKAHEAD = 1 << 21  # two blocks at their largest
 _BZIP_GAP_BITS = 48 + 32 + 7 + 32  # an end mark, its checksum, padding and the next header
@@ -68,7 +69,7 @@ def _gzip_members(path: str, file: IO[bytes], start: int, end: int) -> Iterator[
             data = member.unconsumed_tail or file.read(_READ)
             try:
                 text = member.decompress(data, _MAX_CHUNK)
-            except isal_zlib.error:
+            except _INFLATE_ERROR:
                 raise _damaged(path, began) from None
             if not (data or text or member.eof):
                 raise CutOff
@@ -95,7 +96,7 @@ def _is_member(file: IO[bytes], offset: int) -> bool:
     member = isal_zlib.decompressobj(_GZIP_WINDOW)
     try:
         text = member.decompress(_read_at(file, offset, _TRIAL_BYTES), _MAX_CHUNK)
-    except isal_zlib.error:
+    except _INFLATE_ERROR:
         return False
     return member.eof or (len(text) > 0 and b"\0" not in text)
 
@@ -157,24 +158,25 @@ class Lines:
     """The whole lines among chunks of text. What is left at either end is kept apart."""
 
     def __init__(self, path: str, chunks: Iterator[bytes], max_length: int) -> None:
-        self.head: bytes | None = None  # before the first line end, if there is one
+        self.head: bytes | None = None  # up to the first line end, if there is one
         self.tail = b""  # after the last
         self.cut_off = False
         self._path, self._chunks, self._max_length = path, chunks, max_length
 
-    def __iter__(self) -> Iterator[bytes]:
+    def batches(self) -> Iterator[list[bytes]]:
+        """Lines keep their line ends."""
         try:
-            for chunk in self._chunks:
-                lines = chunk.split(b"\n")
+            for chunk in filter(None, self._chunks):
+                lines = io.BytesIO(chunk).readlines()  # several times faster than split
                 lines[0] = self.tail + lines[0]
                 if len(lines[0]) > self._max_length:
                     raise InputError(
                         f"{self._path} has a line of over {self._max_length >> 20} MiB, "
                         "which no dump has. Name the file as it was downloaded."
                     )
-                self.tail = lines.pop()
-                if starts := bool(lines) and self.head is None:
-                    self.head = lines[0]
-                yield from itertools.islice(lines, int(starts), None)
+                self.tail = b"" if chunk.endswith(b"\n") else lines.pop()
+                if lines and self.head is None:
+                    self.head = lines.pop(0)
+                yield lines
         except CutOff:
             self.cut_off = True

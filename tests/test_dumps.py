@@ -148,7 +148,7 @@ def test_wikidata_items_become_entities(tmp_path):
     kb = build_kb(path, tmp_path / "kb [1]")
     assert list(kb.qids) == [1, 2, 23]
     assert entity(kb, 1)._asdict() == {
-        **dict.fromkeys(["redirects", "subclass_of", "merged_qids"], []),
+        **{name: [] for name in ("redirects", "subclass_of", "merged_qids")},
         **dict.fromkeys(["description", "lead"]),
         "qid": 1,
         "title": "Dog",

@@ -426,3 +426,12 @@ def test_an_override_hits_only_its_own_label(kb, tmp_path):
         oven("link", tmp_path / "in.csv", *options, "--out", tmp_path / "in.csv")
     (tmp_path / "o.csv").write_text("source,label,qid\na,w,Q24\nb,w,Q25\n")
     assert oven("link", tmp_path / "in.csv", *options) == 2
+
+
+def test_an_override_may_name_a_merged_qid_and_a_wordnet_id(tmp_path):
+    (tmp_path / "kb.csv").write_text("qid,title,merged_qids\nQ144,Dog,Q9\n")
+    (tmp_path / "fix.csv").write_text("label,entity_id\nn02084071,Q9\n")
+    (tmp_path / "in.csv").write_text("id,text,wordnet30_id\n1,pup,n02084071\n2,pup,02084071-n\n")
+    settings = LinkingSettings(encoder="none", overrides=str(tmp_path / "fix.csv"))
+    links = link(tmp_path / "in.csv", tmp_path / "kb.csv", settings).links
+    assert links.select("entity_id", "method").rows() == [("Q144", "override")] * 2

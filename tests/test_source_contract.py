@@ -82,7 +82,7 @@ def test_an_empty_folder_is_refused_with_the_mend(tmp_path, name):
 @each_source
 @pytest.mark.parametrize("damage", ["missing", "cut", "other"])
 def test_a_bad_file_stops_the_build_before_the_long_work(inputs, name, damage, monkeypatch):
-    monkeypatch.setattr("oven.pipeline.plan.open_kb", lambda _: pytest.fail("went on"))
+    monkeypatch.setattr("oven.pipeline.launch.run_on_beam", lambda _: pytest.fail("went on"))
     path = inputs / name / next(iter(adapter(name, inputs / name).parts()[0].files.values()))
     whole = path.read_bytes()
     if damage == "missing":

@@ -35,7 +35,7 @@ class SqlDump:
         chunks = read_range(self.path, 0, files.size(self.path))
         # The line end in front makes the first line a whole one.
         lines = Lines(self.path, itertools.chain([b"\n"], chunks), _MAX_LINE_BYTES)
-        yield from map(bytes.strip, lines)
+        yield from (line.strip() for batch in lines.batches() for line in batch)
         self.cut_off = lines.cut_off
         yield lines.tail.strip()
 

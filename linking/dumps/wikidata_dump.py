@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from oven.linking.dumps.wikidata_items import Row, is_wanted, items_frame, read_item
+from oven.linking.dumps.wikidata_items import Row, is_worth_parsing, items_frame, read_item
 from oven.schemas.errors import InputError
 from oven.storage import files
 from oven.storage.compressed import Lines, read_range
@@ -26,13 +26,13 @@ def read_items(path: str, start: int, end: int, folder: str) -> dict[str, Any]:
     """Writes the range's items and loose ends into `folder`, and says how the range ended."""
     lines, last = Lines(path, read_range(path, start, end), MAX_LINE_BYTES), b""
 
-    def remembering_the_last() -> Iterator[bytes]:
+    def wanted_lines() -> Iterator[bytes]:
         nonlocal last
-        for line in lines:
-            last = line if len(line) > 2 or line.strip() else last
-            yield line
+        for batch in lines.batches():
+            last = next((line for line in reversed(batch) if not line.isspace()), last)
+            yield from filter(is_worth_parsing, batch)
 
-    rows = _rows(path, remembering_the_last())
+    rows = _rows(path, wanted_lines())
     batches = iter(lambda: list(itertools.islice(rows, _ROWS_IN_A_BATCH)), [])
     write_frames(folder, map(items_frame, itertools.chain([[]], batches)))
     ends = [lines.tail] if lines.head is None else [lines.head, _stand_in(last), lines.tail]
@@ -51,7 +51,7 @@ def join_ranges(path: str, folders: Sequence[str]) -> tuple[pl.LazyFrame, bool]:
     lines = [line for line in map(bytes.strip, text.split(b"\n")) if line] or [b"["]
     cut_off = lines[0].startswith(b"[") and lines[-1] != b"]"
     try:
-        last = list(_rows(path, lines[-1:], every=True))
+        last = list(_rows(path, lines[-1:]))
     except InputError:
         last, cut_off = [], True
     between = items_frame([*_rows(path, lines[:-1]), *last])
@@ -68,9 +68,9 @@ def read_entity_data(path: str) -> pl.LazyFrame:
         raise InputError(f"{path} is truncated or is not Wikidata's JSON: {error}.") from None
 
 
-def _rows(path: str, lines: Iterable[bytes], every: bool = False) -> Iterator[Row]:
+def _rows(path: str, lines: Iterable[bytes]) -> Iterator[Row]:
     for line in lines:
-        if (every or is_wanted(line)) and (json := line.strip(b"[], \t\r")):
+        if json := line.strip(b"[], \t\r\n"):
             try:
                 row = read_item(json)
             except msgspec.DecodeError as error:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 import pyarrow as pa
+import stringzilla
 from msgspec import Raw, Struct
 
 from oven.linking.kb_inputs import in_entity_schema
@@ -99,9 +100,10 @@ _decode_item = msgspec.json.Decoder(_Item).decode
 _decode_sitelink = msgspec.json.Decoder(_Sitelink).decode
 
 
-def is_wanted(line: bytes) -> bool:
-    """Whether it may have an English article or be a class. Most lines need no parsing."""
-    return b'"enwiki"' in line or b'"P279"' in line
+def is_worth_parsing(line: bytes) -> bool:
+    """Whether it may have an English article or be a class, which few do."""
+    # This search is ten times as fast as Python's, which would cost as much as inflating.
+    return bool(stringzilla.contains(line, b'"enwiki"') or stringzilla.contains(line, b'"P279"'))
 
 
 def read_item(json: bytes) -> Row | None:
