@@ -59,7 +59,8 @@ class Overrides:
         ]
 
 
-def read_overrides(path: str | None, kb: KnowledgeBase) -> Overrides:
+def read_overrides(path: str | None, kb: KnowledgeBase | None) -> Overrides:
+    """Without a knowledge base, the table is checked but its QIDs are taken on trust."""
     if path is None:
         return Overrides([])
     table = read_table(path, ["label", "entity_id"], _CONDITIONS, _OTHER_NAMES)
@@ -86,9 +87,11 @@ def read_overrides(path: str | None, kb: KnowledgeBase) -> Overrides:
     return Overrides(list(rows.values()))
 
 
-def _link(qid: int | None, kb: KnowledgeBase, place: str) -> Link:
+def _link(qid: int | None, kb: KnowledgeBase | None, place: str) -> Link:
     if qid is None:
         return Link(method="override", reason=Reason.DROPPED.value)
+    if kb is None:
+        return Link(f"Q{qid}", None, 1.0, "override")
     number = kb.number_or_heir(qid)
     if number is None:
         raise InputError(

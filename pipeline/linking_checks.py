@@ -5,7 +5,6 @@ import itertools
 import re
 import tempfile
 from collections.abc import Callable
-from typing import cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -34,16 +33,6 @@ _MAX_LINE_BYTES = 1 << 22
 _NO_FILES = LinkingSettings(encoder="none")
 
 
-class _AnyKnowledgeBase:
-    """Holds every QID, so that overrides are checked even when the real one is not open."""
-
-    def number_of(self, qid: int) -> int:
-        return qid
-
-    def title(self, number: int) -> str:
-        return ""
-
-
 class LinkingCheck:
     def __init__(self, config: Config, findings: Findings) -> None:
         self.pinned_to: dict[str, str] = {}
@@ -53,7 +42,7 @@ class LinkingCheck:
         self._checksums: dict[str, str] = {}
 
     def run(self) -> None:
-        checks = [
+        checks: list[Callable[[], None]] = [
             self._check_kb,
             self._check_overrides,
             self._check_encoder,
@@ -101,8 +90,7 @@ class LinkingCheck:
         self._kb = open_kb(self._config.kb)
 
     def _check_overrides(self) -> None:
-        kb = cast(KnowledgeBase, _AnyKnowledgeBase()) if self._kb is None else self._kb
-        self._overrides = read_overrides(self._config.linking.overrides, kb)
+        self._overrides = read_overrides(self._config.linking.overrides, self._kb)
 
     def _load(self, setting: str) -> None:
         alone = _NO_FILES.model_copy(update={setting: getattr(self._config.linking, setting)})
