@@ -11,7 +11,7 @@ from oven.schemas.errors import InputError
 
 
 def check(args: argparse.Namespace) -> int:
-    report = check_config(args.config, args.out)
+    report = check_config(args.config, args.out, workers=args.workers)
     _print_list("Faults, which stop a build", report.faults)
     _print_list("Notes, which do not stop a build", report.notes)
     _print_estimates(report)

@@ -40,7 +40,8 @@ def make_parser() -> argparse.ArgumentParser:
 
     check = add(commands, "check", "checking.check", "list all that is wrong with the inputs")
     check.add_argument("config", metavar="CONFIG.toml")
-    check.add_argument("--out", default=".", metavar="DIR", help="where the build would go")
+    check.add_argument("--out", metavar="DIR", help="where the build would go")
+    check.add_argument("--workers", type=int, metavar="N", help="default: the cores, up to 8")
 
     build = add(commands, "build", "build", "build the dataset that a config describes")
     build.epilog = "Any other option, such as --runner, goes to Apache Beam."

@@ -20,7 +20,10 @@ def subset_kb(
     whole = open_kb(kb)
     if files.real_path(resolve_path(out)) == files.real_path(whole.folder):
         raise InputError(f"{out} is the knowledge base itself. Choose another --out.")
-    asked = pl.select(qid_number(pl.lit(pl.Series(list(keep), dtype=pl.String)))).to_series()
+    named = pl.Series([keep] if isinstance(keep, str) else list(keep), dtype=pl.String)
+    asked = pl.select(qid_number(pl.lit(named))).to_series()
+    if asked.has_nulls():
+        raise InputError(f"'{named.filter(asked.is_null())[0]}' is not a QID, such as Q42.")
     kept = whole.current_qids(asked).unique().sort()
     entities = pl.DataFrame(whole.columns)
     if len(absent := kept.filter(~kept.is_in(entities["qid"].implode()))):

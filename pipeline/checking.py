@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oven.pipeline import estimates
 from oven.pipeline.estimates import Estimate, SourceSize
-from oven.pipeline.launch import load_config
+from oven.pipeline.launch import load_config, own_files
 from oven.pipeline.preflight import Preflight
 from oven.pipeline.source_checks import SourceCheck
 from oven.schemas.config import Config, UserPath, resolve_path, worker_count
@@ -16,6 +16,7 @@ from oven.sources.official_counts import (
     is_official,
 )
 from oven.sources.registry import SOURCES
+from oven.storage.publishing import OutputFolder
 
 _ASSUMED_MENTIONS_A_QUESTION = 0.8
 
@@ -35,7 +36,7 @@ class CheckReport:
 
 
 def check(
-    config: UserPath | Config, out: UserPath = ".", *, workers: int | None = None
+    config: UserPath | Config, out: UserPath | None = None, *, workers: int | None = None
 ) -> CheckReport:
     """Check every input of a build into `out`. Only a config that cannot be read raises."""
     config = config if isinstance(config, Config) else load_config(config)
@@ -44,13 +45,16 @@ def check(
         preflight = Preflight(config, resolve_path(work))
         preflight.sample_large_sources()
     findings = preflight.findings()
+    if out is not None:
+        with findings.collecting():
+            OutputFolder(resolve_path(out), own_files).refuse_foreign()
     known = [source for source in preflight.sources if source.name in OFFICIAL_COUNTS]
     return CheckReport(
         [str(fault) for fault in findings.faults],
         [*filter(None, map(_count_note, known)), *findings.notes],
         {s.name: records for s in known if (records := _exact_count(s)) is not None},
         estimates.estimate([_size(source) for source in known], config, workers),
-        estimates.free_disk(resolve_path(out)),
+        estimates.free_disk(resolve_path(out or ".")),
         estimates.free_memory(),
     )
 

@@ -5,7 +5,6 @@ therefore yield all of its text once.
 """
 
 import bz2
-import contextlib
 import io
 from collections.abc import Iterator
 from typing import IO, cast
@@ -33,9 +32,11 @@ def read_head(path: str) -> bytes:
     if not path.lower().endswith(".bz2"):
         with open_input(path) as file:
             return file.read(256)
-    with open_input(path) as file, contextlib.suppress(OSError):
-        return bz2.BZ2Decompressor().decompress(file.read(_BZIP_LOOKAHEAD), 256)
-    raise _damaged(path, 0)
+    with open_input(path) as file:
+        try:
+            return bz2.BZ2File(file).read(256)
+        except (OSError, EOFError):
+            raise InputError(f"{path} is truncated or not bzip2. Download it again.") from None
 
 
 def read_range(path: str, start: int, end: int) -> Iterator[bytes]:
@@ -92,13 +93,13 @@ def _next_member(file: IO[bytes], start: int, end: int) -> int:
 
 
 def _is_member(file: IO[bytes], offset: int) -> bool:
-    """The magic bytes also occur by chance, but what follows them then does not inflate."""
-    member = isal_zlib.decompressobj(_GZIP_WINDOW)
+    """The magic bytes also occur by chance, but what follows does not inflate to much text."""
+    member, data = isal_zlib.decompressobj(_GZIP_WINDOW), _read_at(file, offset, _TRIAL_BYTES)
     try:
-        text = member.decompress(_read_at(file, offset, _TRIAL_BYTES), _MAX_CHUNK)
+        text = member.decompress(data, _MAX_CHUNK)
     except _INFLATE_ERROR:
         return False
-    return member.eof or (len(text) > 0 and b"\0" not in text)
+    return member.eof or (len(text) >= _TRIAL_BYTES // 2 and b"\0" not in text)
 
 
 def _places(data: bytes, wanted: bytes) -> Iterator[int]:

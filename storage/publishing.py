@@ -29,7 +29,7 @@ class OutputFolder:
         self._own_files = own_files
 
     def __enter__(self) -> Self:
-        self._refuse_foreign()
+        self.refuse_foreign()
         os.makedirs(files.parent_of(self.path), exist_ok=True)
         try:
             self._lock.acquire()
@@ -43,7 +43,7 @@ class OutputFolder:
         self._lock.release()
 
     def publish(self, staged: str) -> None:
-        self._refuse_foreign()  # a build takes long enough for someone to save a file there
+        self.refuse_foreign()  # a build takes long enough for someone to save a file there
         if os.path.exists(self.path):
             files.remove(self._previous)
             os.rename(self.path, self._previous)
@@ -58,7 +58,7 @@ class OutputFolder:
             os.rename(self._previous, f"{self.scratch}/previous")
         files.remove(self.scratch)
 
-    def _refuse_foreign(self) -> None:
+    def refuse_foreign(self) -> None:
         mend = "Choose another --out."
         if os.path.ismount(self.path) or self.path == files.real_path(os.getcwd()):
             raise InputError(f"{self.path} cannot be replaced. Choose a folder inside it as --out.")

@@ -15,6 +15,7 @@ from oven.cli.main import main
 from oven.linking import open_kb, subset_kb
 from oven.linking.dumps import wikidata_dump
 from oven.linking.dumps.sql import SqlDump
+from oven.linking.dumps.wikidata_items import read_item
 from oven.pipeline import kb_from_dumps
 from oven.pipeline.kb_from_dumps import build_kb
 from oven.schemas.errors import InputError
@@ -206,6 +207,33 @@ def test_blocks_and_members_are_shared_out_and_damage_is_an_error(tmp_path, suff
             read(whole[:place] + b"\xff\x00\xff" + whole[place + 3 :])
 
 
+def test_a_chance_gzip_header_is_not_taken_for_a_member(tmp_path):
+    # Its extra field skips most of the trial, and what follows inflates to a few letters.
+    lure = b"\x1f\x8b\x08\x04" + bytes(6) + (65_500).to_bytes(2, "little") + bytes(65_500)
+    lure += b"\x00\xff\x00\x00\xff" + b"letters" * 10
+    (path := tmp_path / "text.gz").write_bytes(b"filler" + lure)
+    assert list(read_range(str(path), 1, 100)) == []
+
+
+@pytest.mark.parametrize(
+    ("title", "is_article"),
+    [("Book: A Novel", True), ("Small talk: A Guide", True), ("Template talk:Dog", False)],
+)
+def test_only_real_namespaces_are_no_articles(title, is_article):
+    row = read_item(json.dumps(item(1, title, title, P31=["not an item"])).encode())
+    assert (row.title == title, row.instance_of) == (is_article, [])
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2"])
+def test_a_cut_entity_data_file_is_an_error(tmp_path, suffix):
+    text = json.dumps({"entities": {entry["id"]: entry for entry in ITEMS}}).encode()
+    (path := tmp_path / f"items.json{suffix}").write_bytes(whole := stored(text, suffix, [2]))
+    assert list(build_kb(path, tmp_path / "kb").qids) == [1, 2, 23]
+    path.write_bytes(whole[:-30])
+    with pytest.raises(InputError, match="truncated"):
+        build_kb(path, tmp_path / "kb")
+
+
 def test_a_truncated_dump_needs_allow_partial_and_is_not_read_twice(tmp_path, monkeypatch, capsys):
     (path := tmp_path / "all.json").write_bytes(dump_text()[:-40])
     command = ["kb", "build", str(path), "--out", str(tmp_path / "kb"), "--workers", "1"]
@@ -303,7 +331,11 @@ def test_subsets_keep_what_is_asked_and_nest(tmp_path):
     )
     assert {7, 150} < small < large
     assert (len(small), len(large), reseeded == small) == (10, 50, False)
-    for keep, size, message in [(["Q7", "Q8"], 1, "from 2"), (["Q999"], 5, "Q999")]:
+    for keep, size, message in [
+        (["Q7", "Q8"], 1, "from 2"),
+        ("Q999", 5, "Q999"),
+        (["x"], 5, "not a QID"),
+    ]:
         with pytest.raises(InputError, match=message):
             subset_kb(table, keep, size, tmp_path / "kb")
 

@@ -10,7 +10,7 @@ import polars as pl
 from oven.linking.dumps.wikidata_items import Row, is_worth_parsing, items_frame, read_item
 from oven.schemas.errors import InputError
 from oven.storage import files
-from oven.storage.compressed import Lines, read_range
+from oven.storage.compressed import CutOff, Lines, read_range
 from oven.storage.inputs import read_bytes
 from oven.storage.parquet import scan_frames, write_frames
 
@@ -60,12 +60,12 @@ def join_ranges(path: str, folders: Sequence[str]) -> tuple[pl.LazyFrame, bool]:
 
 
 def read_entity_data(path: str) -> pl.LazyFrame:
-    text = b"".join(read_range(path, 0, files.size(path)))
     try:
+        text = b"".join(read_range(path, 0, files.size(path)))
         entities = msgspec.json.decode(text, type=_EntityData).entities
         return items_frame(filter(None, (read_item(bytes(e)) for e in entities.values()))).lazy()
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is truncated or is not Wikidata's JSON: {error}.") from None
+    except (CutOff, msgspec.DecodeError):
+        raise InputError(f"{path} is truncated or not Wikidata's JSON. Get it again.") from None
 
 
 def _rows(path: str, lines: Iterable[bytes]) -> Iterator[Row]:
@@ -79,5 +79,10 @@ def _rows(path: str, lines: Iterable[bytes]) -> Iterator[Row]:
                     f"{path}: the line that starts {start!r} is not one entity ({error}). "
                     "Name the dump as it was downloaded."
                 ) from None
-            if row and (row.title or row.subclass_of or row.is_disambiguation):
+            # The ends of ranges come unfiltered, and must not add to what is kept.
+            if (
+                row
+                and is_worth_parsing(line)
+                and (row.title or row.subclass_of or row.is_disambiguation)
+            ):
                 yield row

@@ -15,9 +15,9 @@ from oven.linking.kb_inputs import in_entity_schema
 _ANCESTOR_LEVELS = 3  # above that, nearly everything is a subclass of everything
 _DISAMBIGUATION = frozenset({4167410, 22808320, 15407973})
 _REDIRECT_BADGES = frozenset({"Q70893996", "Q70894304"})
-_OTHER_NAMESPACE = re.compile(
-    r"(Category|Template|Wikipedia|Portal|Module|Help|Draft|File|MediaWiki|Book|User|TimedText|"
-    r"Special|MOS|Talk|\w+ talk):"
+_OTHER_NAMESPACE = re.compile(  # English Wikipedia's
+    r"(Talk|Special|(Category|Template|Wikipedia|Portal|Module|Help|Draft|File|MediaWiki|User|"
+    r"TimedText|MOS|Event)( talk)?):"
 )
 _WORDNET30 = re.compile(r"wordnet-rdf\.princeton\.edu/wn30/(\d{8}-[nvars])")
 
@@ -163,7 +163,8 @@ def _values(statements: list[_Statement]) -> list[Any]:
 
 
 def _qids(statements: list[_Statement]) -> list[int]:
-    numbers = (value.get("numeric-id") or int(value["id"][1:]) for value in _values(statements))
+    items = (value for value in _values(statements) if isinstance(value, dict))
+    numbers = (item.get("numeric-id") or int(item["id"][1:]) for item in items)
     return list(dict.fromkeys(numbers))
 
 

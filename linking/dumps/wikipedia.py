@@ -45,7 +45,10 @@ def read_table_dump(path: str, folder: str) -> dict[str, Any]:
     """Writes the rows that matter into `folder`, and says how the dump ended."""
     dump = SqlDump(path)
     table = dump.header.table
-    write_frames(folder, (_narrow(table, rows) for rows in dump.batches(_COLUMNS[table])))
+    try:
+        write_frames(folder, (_narrow(table, rows) for rows in dump.batches(_COLUMNS[table])))
+    except pl.exceptions.InvalidOperationError:
+        raise InputError(f"{path} has a page id that is no number. Download it again.") from None
     return {"cut_off": dump.cut_off}
 
 
