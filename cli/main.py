@@ -1,6 +1,7 @@
 """Argument parsing. Nothing heavy is imported until a command runs."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -124,6 +125,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         given, out = getattr(args, name, None), getattr(args, "out", None)
         if given and out and os.path.realpath(given) == os.path.realpath(out):
             parser.error(f"--out would overwrite {given}. Choose another name.")
+    gc.set_threshold(200_000, 50, 100)  # imports and caches make many objects and few cycles
     module, _, function = args.run.rpartition(".")
     command = getattr(importlib.import_module(f"oven.cli.{module or 'commands'}"), function)
     try:

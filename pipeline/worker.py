@@ -1,5 +1,6 @@
 """A local worker process: Beam's own, but quiet, and it does not outlive its launcher."""
 
+import gc
 import logging
 import os
 import sys
@@ -15,6 +16,7 @@ def _exit_with(launcher: int) -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
+    gc.set_threshold(200_000, 50, 100)  # imports and caches make many objects and few cycles
     logging.disable(logging.CRITICAL)  # errors reach the launcher as results
     from apache_beam.runners.worker import sdk_worker_main
 

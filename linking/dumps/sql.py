@@ -73,7 +73,7 @@ class SqlDump:
 
     def _parse(self, lines: list[bytes], wanted: list[str], whole: bool) -> pl.DataFrame:
         columns = self.header.columns
-        fields = (f"(?P<{n}>{_FIELD})" if n in wanted else f"(?:{_FIELD})" for n in columns)
+        fields = [f"(?P<{n}>{_FIELD})" if n in wanted else f"(?:{_FIELD})" for n in columns]
         row = rf"\({','.join(fields)}\)[,;]"
         # Only properties that we drop are binary.
         text = pl.Series([b"".join(lines).decode(errors="replace")])
@@ -85,7 +85,9 @@ class SqlDump:
                 f"{self.path} has a row that lacks the {len(columns)} columns of its "
                 "CREATE TABLE, or is damaged. Download it again."
             )
-        values = rows.str.extract_groups(row).struct.unnest()
+        # Capturing is the slow part, so it stops at the last wanted column.
+        front = ",".join(fields[: max(map(columns.index, wanted)) + 1])
+        values = rows.str.extract_groups(rf"^\({front}[,)]").struct.unnest()
         return values.select(_unquoted(name) for name in wanted)
 
 
