@@ -126,6 +126,10 @@ class Finder:
         profile = self.profile(number)
         if not _is_possible(profile, reading):
             return
+        # The dictionary spaces its names as it means them: 'home base' is not Homebase.
+        spaced = form.synonym < 0 and " " in form.normal
+        if spaced and kind is not None and " " not in normalize(profile.written(kind, form.normal)):
+            return
         name = (form.synonym, form.normal if form.synonym < 0 else "")
         new = Candidate(number, profile, form, kind, frozenset([] if kind is None else [name]))
         if old := found.get(number):

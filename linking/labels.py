@@ -73,8 +73,11 @@ def read_label(mention: Mention, is_name: Callable[[str], bool]) -> Reading:
 def _is_taxon(name: str, wanted: sorts.Sorts, kind: str) -> bool:
     plain = " ".join(_RANK.sub("", name).replace("×", " ").split())
     if kind and kind != "flower" and wanted and wanted <= sorts.LIVING:
-        return bool(re.fullmatch(r"[A-Z][a-z]+(?: [a-z-]+){1,3}", plain)) and not all(
-            map(english().is_known, normalize(plain).split())
+        words = normalize(plain).split()
+        # Both words of 'Sedum album' are English ones too.
+        return bool(re.fullmatch(r"[A-Z][a-z]+(?: [a-z-]+){1,3}", plain)) and (
+            not all(map(english().is_known, words))
+            or bool(dictionary().senses(f"genus {words[0]}"))
         )
     return english().is_scientific_name(plain)
 

@@ -43,7 +43,7 @@ def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
         Form(other.normal, -1, edits + ("scientific",) * english().is_scientific_name(name))
         for name in sense.names[:_MAX_OTHER_NAMES]
         for other in literal_forms(name)[:1]
-        if other.normal not in known and other.normal != form.normal
+        if other.normal not in known and _is_another_name(other.normal, form.normal, sense)
     ]
     others += [Form(name.lower(), -1, (*edits, "taxon_of_sense"), False) for name in sense.taxon]
     glossed = reading.regime == "label" and reading.query and len(reading.context) < 3
@@ -56,6 +56,11 @@ def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
         query=query_text(reading.name, after=sense.gloss) if glossed and sure else reading.query,
         traits=traits,
     )
+
+
+def _is_another_name(other: str, name: str, sense: Sense) -> bool:
+    """A baseball diamond is called a diamond, but that word alone means other things."""
+    return other != name and (other not in name.split() or dictionary().senses(other) == [sense])
 
 
 def _fitting(senses: list[Sense], reading: Reading) -> list[Sense]:

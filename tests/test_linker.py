@@ -60,6 +60,9 @@ Q48;Baseball bat;;club used in baseball;;5
 Q49;China;;country in Asia;country;60
 Q50;Tennis;;racket sport;sport;60
 Q51;Tennis court;;venue where tennis is played;;5
+Q52;Sedum;;genus of plants;;5
+Q53;Diamond;;;;60
+Q54;Homebase;;;;5
 """
 
 
@@ -105,6 +108,7 @@ def result(kb, mention, **settings):
         ("An-12", "aircraft", "", "Antonov An-12"),
         ("Agkistrodon contortrix laticinctus", "reptile", "", "Eastern copperhead"),
         ("Agkistrodon piscivorus", "reptile", "", "only_broader"),
+        ("Sedum album", "plant", "", "only_broader"),
         ("beet salad", "food", "", "only_broader"),
         ("xyzzy", "", "", "no_match"),
         ("?!", "", "", "no_answer"),
@@ -129,6 +133,8 @@ def test_labels(kb, text, kind, context, expected):
         ("What kind of truck is this?", "pizza", "low_confidence"),
         ("What kind of court is this?", "tennis", "Tennis court"),
         ("What kind of sport is this?", "tennis", "Tennis"),
+        ("Where was this taken?", "A baseball diamond.", "only_broader"),
+        ("Where is the batter?", "At home plate.", "no_match"),
         ("Who took this photo?", "A photographer.", "outside_knowledge"),
         ("What is the baseball player holding?", "bat", "Baseball bat"),
         ("What animal is this?", "bat", "Bat"),
