@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from oven.schemas.errors import InputError
+from oven.schemas.output import IMAGE_MAP
 from oven.storage import files
 from oven.storage.inputs import read_text
 from oven.storage.tables import read_table, refuse_rows
@@ -20,7 +21,7 @@ def official_files(paths: Sequence[str]) -> tuple[list[str], str | None]:
         if files.is_folder(path):
             names = sorted(name for name, _ in files.scan(path))
             listed += [f"{path}/{n}" for n in names if n.startswith("oven") and ".jsonl" in n]
-            listed += [f"{path}/{n}" for n in names if n == "ovenid2impath.csv"]
+            listed += [f"{path}/{n}" for n in names if n == IMAGE_MAP]
         else:
             listed.append(path)
     maps = [path for path in listed if ".jsonl" not in files.name_of(path).lower()]

@@ -53,8 +53,7 @@ class PhotoOpener:
         root = self._root_of[source]
         path = f"{root}/{uri}"
         if source not in self._places:
-            holder, member = archives.split(path)
-            if not (member and archives.is_compressed_tar(holder)):
+            if not archives.compressed_tar_of(path):
                 try:
                     return read_photo(path)
                 except (FileNotFoundError, NotADirectoryError):
@@ -65,8 +64,7 @@ class PhotoOpener:
                 f"{source}: {uri} is not under {root}. Say where the photos are now, with `roots`."
             )
         path = f"{root}/{self._places[source][uri]}"
-        holder, member = archives.split(path)
-        if member and archives.is_compressed_tar(holder):
+        if holder := archives.compressed_tar_of(path):
             return open_pack(self._pack(source, root, holder)).read(path)
         return read_photo(path)
 

@@ -5,8 +5,10 @@ harmless things, so those are blocked only where the gloss or the question is ab
 """
 
 import re
+from typing import Self
 
 from oven.linking.english import english
+from oven.schemas.config import LinkingSettings
 from oven.schemas.records import Mention
 from oven.schemas.text import normalize, without_article
 from oven.storage.inputs import read_text
@@ -57,6 +59,11 @@ class Blocklist:
     def __init__(self, use_default: bool, own: frozenset[str] = frozenset()) -> None:
         self._use_default = use_default
         self._own = own
+
+    @classmethod
+    def of(cls, settings: LinkingSettings) -> Self:
+        own = read_blocklist(settings.blocklist) if settings.blocklist else frozenset()
+        return cls(settings.default_blocklist, own)
 
     def blocks(self, mention: Mention) -> bool:
         pieces = [mention.text] if mention.kind == "landmark" else mention.text.split(",")

@@ -153,13 +153,13 @@ def _without_modifiers(found: Candidates, reading: Reading) -> Candidates:
 
 
 def _is_possible(profile: Profile, reading: Reading) -> bool:
-    if profile.is_page or (reading.must_fit and sorts.fit(reading.wanted, profile.sorts) < 1):
+    fit = sorts.fit(reading.wanted, profile.sorts)
+    if profile.is_page or (reading.must_fit and fit < 1):
         return False
-    if reading.regime == "answer" and sorts.fit(reading.wanted, profile.sorts) < 1:
+    if reading.regime == "answer" and fit < 1:
         if reading.sense and reading.sense.is_artifact and _is_the_animal(profile, reading):
             return False
-        clashes = sorts.fit(reading.wanted, profile.sorts) < 0
-        if clashes and "asks_for_a_kind" in reading.traits and profile.sorts <= {"food", "sport"}:
+        if fit < 0 and "asks_for_a_kind" in reading.traits and profile.sorts <= {"food", "sport"}:
             return False  # 'ice cream' says what a truck is for, and is no truck
         # Plates are not made of China, and Turkey is not on them.
         edible = reading.sense and reading.sense.sorts & (sorts.LIVING | {"food"})

@@ -3,6 +3,7 @@
 import functools
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
 from oven.storage.inputs import input_checksum
 
-MAX_TOKENS = 64
+_MAX_TOKENS = 64
 _MODEL_NAMES = ("onnx/model.onnx", "model.onnx")
 _CACHED_TEXTS = 100_000
 _MEND = 'Name another model or a folder, or set the encoder to "none".'
@@ -48,20 +49,26 @@ def _download(model: str, file: str) -> str:
     return cached if isinstance(cached, str) else hf_hub_download(model, file)
 
 
+def load_tokenizer(path: str) -> Any:
+    """Training must cut texts just as linking does."""
+    from tokenizers import Tokenizer, Truncation
+
+    tokenizer = Tokenizer.from_file(path)
+    tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+    return tokenizer.compile()
+
+
 class Encoder:
     """Mean-pooled unit vectors. Each text runs alone on one thread, so none affects another."""
 
     def __init__(self, files: EncoderFiles) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         try:
-            tokenizer = Tokenizer.from_file(files.tokenizer)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = load_tokenizer(files.tokenizer)
             self._session = onnxruntime.InferenceSession(
                 files.model, options, ["CPUExecutionProvider"]
             )

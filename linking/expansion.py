@@ -13,6 +13,7 @@ import polars as pl
 
 from oven.linking.bm25 import Bm25Index
 from oven.linking.english import english
+from oven.linking.reading import Reading
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint, hash_text, hash_texts
 from oven.schemas.text import bare_name, normalize
@@ -58,6 +59,12 @@ def read_synonyms(path: str) -> dict[str, list[Term]]:
         terms = [Term(name.strip(), value, True) for name in listed if name.strip()]
         synonyms.setdefault(lookup_key(str(text)), []).extend(terms)
     return synonyms
+
+
+def synonyms_for(text: str, reading: Reading, synonyms: dict[str, list[Term]]) -> list[Term]:
+    """The user's terms for a mention, as it is written and as it is read."""
+    keys = dict.fromkeys([lookup_key(text), *(form.normal for form in reading.forms[:4])])
+    return [term for key in keys for term in synonyms.get(key, ())]
 
 
 def lead_terms(lead: str, index: Bm25Index) -> dict[str, float]:

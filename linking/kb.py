@@ -124,9 +124,12 @@ class KnowledgeBase:
 
     def current_qids(self, qids: pl.Series) -> pl.Series:
         """Each QID, or the one that it was merged into."""
+        return qids.replace(self._heirs["merged_qids"], self._heirs["qid"])
+
+    @functools.cached_property
+    def _heirs(self) -> pl.DataFrame:
         heirs = pl.DataFrame({name: self.columns[name] for name in ("qid", "merged_qids")})
-        heirs = heirs.explode("merged_qids").drop_nulls().unique("merged_qids", keep="first")
-        return qids.replace(heirs["merged_qids"], heirs["qid"])
+        return heirs.explode("merged_qids").drop_nulls().unique("merged_qids", keep="first")
 
     def search(self, text: str, top: int = 10) -> list[Hit]:
         """The best titles by BM25. Among equal scores, the lower QID comes first."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from oven.linking import features
 from oven.linking.answers import KNOWLEDGE_CUES, read_answer
-from oven.linking.blocklist import Blocklist, read_blocklist
+from oven.linking.blocklist import Blocklist
 from oven.linking.candidates import Finder
 from oven.linking.encoder import Encoder, find_encoder
-from oven.linking.expansion import ConceptNet, Term, lead_terms, lookup_key, read_synonyms
+from oven.linking.expansion import ConceptNet, Term, lead_terms, read_synonyms, synonyms_for
 from oven.linking.kb import KnowledgeBase
 from oven.linking.labels import read_label
 from oven.linking.links import Link, RunnerUp
@@ -22,7 +22,6 @@ from oven.schemas.config import LinkingSettings
 from oven.schemas.reasons import Reason
 from oven.schemas.records import MAX_TEXT_LENGTH, Mention
 from oven.schemas.text import normalize
-from oven.storage.inputs import input_checksum
 
 # Outside these confidences the encoder seldom changes the outcome, so it is not asked.
 _OPEN_TO_THE_ENCODER = {"gloss": (0.02, 0.995), "label": (0.15, 0.97)}
@@ -55,8 +54,7 @@ class Linker:
         self._settings = settings
         self._synonyms = read_synonyms(settings.synonyms) if settings.synonyms else {}
         self._conceptnet = ConceptNet(settings.conceptnet) if settings.conceptnet else None
-        own = read_blocklist(settings.blocklist) if settings.blocklist else frozenset()
-        self._blocklist = Blocklist(settings.default_blocklist, own)
+        self._blocklist = Blocklist.of(settings)
 
     def link(self, mentions: Sequence[Mention]) -> list[Link]:
         return [outcome.link for outcome in self.outcomes(mentions)]
@@ -162,8 +160,7 @@ class Linker:
         """The user's synonyms, then the matching article's lead, then ConceptNet."""
         reading, ranking = failed.reading, failed.ranking
         assert reading and ranking
-        keys = dict.fromkeys([lookup_key(mention.text), *(f.normal for f in reading.forms[:4])])
-        own = [term for key in keys for term in self._synonyms.get(key, ())]
+        own = synonyms_for(mention.text, reading, self._synonyms)
         if found := self._by_other_names(mention, own, "synonym"):
             return found
         lead = ranking.options[0].candidate.profile.entity.lead if ranking.options else None
@@ -242,16 +239,3 @@ def _method(ranking: Ranking) -> str:
         if best.kind == NameKind.QUALIFIED_TITLE
         else best.kind.name.lower().replace("lead", "alias")
     )
-
-
-def check_inputs(settings: LinkingSettings) -> dict[str, str]:
-    """Checksums of the encoder and the tables that the settings name, which must load."""
-    checksums = {}
-    if settings.encoder != "none":
-        checksums["encoder"] = find_encoder(settings.encoder).fingerprint
-    readers = {"synonyms": read_synonyms, "blocklist": read_blocklist, "conceptnet": ConceptNet}
-    for name, read in readers.items():
-        if path := getattr(settings, name):
-            read(path)
-            checksums[name] = input_checksum(path)
-    return checksums

@@ -1,6 +1,6 @@
 """`oven kb build`: dumps are read on Beam, range by range, and then merged with other inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -60,7 +60,7 @@ def build_kb(
             workers = min(workers, len(_all_tasks(plan)))
             run_on_beam(plan, [Stage("Reading dumps", _all_tasks)], beam_args, workers, steps)
         with steps.step("Indexing"):
-            items, cut_off = _gather(plan, paths, sql)
+            items, cut_off = _gather(plan, kinds)
             if cut_off and not allow_partial:
                 raise InputError(
                     f"{cut_off[0]} is truncated. Download it again, or build from what is there "
@@ -99,15 +99,15 @@ def _read_range(_: DumpPlan, folder: str, path: str, start: int, end: int) -> Re
 
 
 def _gather(
-    plan: DumpPlan, paths: list[str], sql: list[str]
+    plan: DumpPlan, kinds: Mapping[str, str | None]
 ) -> tuple[dict[str, pl.LazyFrame], list[str]]:
     """The items of each Wikidata input, and the dumps that are cut off."""
     items, cut_off = {}, []
-    for path in paths:
+    for path, kind in kinds.items():
         folders, stops_short = [task.folder for task in plan.tasks.get(path, ())], False
-        if folders and path not in sql:
+        if kind == "wikidata":
             items[path], stops_short = wikidata_dump.join_ranges(path, folders)
-        elif dump_kind(path) == "entity_data":
+        elif kind == "entity_data":
             items[path] = wikidata_dump.read_entity_data(path)
         if stops_short or any(receipt(folder)["cut_off"] for folder in folders):
             cut_off.append(path)

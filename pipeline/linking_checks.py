@@ -9,18 +9,19 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oven.dataset.build import is_build, open_build
+from oven.dataset.build import open_build
 from oven.dataset.official import official_files, read_official
 from oven.linking import KnowledgeBase, open_kb
+from oven.linking.blocklist import read_blocklist
 from oven.linking.dumps.kinds import dump_kind
 from oven.linking.encoder import Encoder, find_encoder
+from oven.linking.expansion import ConceptNet, read_synonyms
 from oven.linking.kb_inputs import read_entities
-from oven.linking.linker import check_inputs
 from oven.linking.overrides import Overrides, read_overrides
 from oven.pipeline.findings import Findings
-from oven.pipeline.pins import check_pins
+from oven.pipeline.pins import check_pins, pins_a_build
 from oven.pipeline.plan import PlannedLinking
-from oven.schemas.config import Config, LinkingSettings, PinSettings
+from oven.schemas.config import Config, PinSettings
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
 from oven.storage import files
@@ -30,7 +31,7 @@ _LARGE_TABLE_BYTES = 1 << 24
 _LARGE_PIN_BYTES = 1 << 28
 _HEAD_ROWS = 1000
 _MAX_LINE_BYTES = 1 << 22
-_NO_FILES = LinkingSettings(encoder="none")
+_READERS = {"synonyms": read_synonyms, "blocklist": read_blocklist, "conceptnet": ConceptNet}
 
 
 class LinkingCheck:
@@ -93,13 +94,16 @@ class LinkingCheck:
         self._overrides = read_overrides(self._config.linking.overrides, self._kb)
 
     def _load(self, setting: str) -> None:
-        alone = _NO_FILES.model_copy(update={setting: getattr(self._config.linking, setting)})
-        self._checksums |= check_inputs(alone)
+        if path := getattr(self._config.linking, setting):
+            _READERS[setting](path)
+            self._checksums[setting] = input_checksum(path)
 
     def _check_encoder(self) -> None:
-        self._load("encoder")
-        if files.is_folder(folder := self._config.linking.encoder):  # a download is whole or absent
-            Encoder(find_encoder(folder))
+        if (name := self._config.linking.encoder) != "none":
+            found = find_encoder(name)
+            self._checksums["encoder"] = found.fingerprint
+            if files.is_folder(name):  # a download is whole or absent
+                Encoder(found)
 
     def _check_conceptnet(self) -> None:
         path = self._config.linking.conceptnet
@@ -120,7 +124,7 @@ class LinkingCheck:
     def _check_pinned_splits(self) -> None:
         if not (paths := self._config.pin.splits):
             return
-        if len(paths) == 1 and is_build(paths[0]):
+        if pins_a_build(paths):
             self._pin(PinSettings(splits=paths), _files_of_build(paths[0]))
             return
         annotations, image_map = official_files(paths)

@@ -57,7 +57,7 @@ def check_pins(settings: PinSettings) -> dict[str, str]:
     checksums = {}
     if settings.links:
         checksums["links"] = open_intact(settings.links, "pinned to").manifest.outputs[output.LINKS]
-    if _pins_a_build(settings.splits):
+    if pins_a_build(settings.splits):
         checksums["splits"] = fingerprint(
             open_intact(settings.splits[0], "pinned to").manifest.outputs
         )
@@ -68,12 +68,12 @@ def check_pins(settings: PinSettings) -> dict[str, str]:
     return checksums
 
 
-def _pins_a_build(paths: Sequence[str]) -> bool:
+def pins_a_build(paths: Sequence[str]) -> bool:
     return len(paths) == 1 and is_build(paths[0])
 
 
 def read_pins(paths: Sequence[str]) -> Pins:
-    if _pins_a_build(paths):
+    if pins_a_build(paths):
         return _pins_of_build(open_build(paths[0]))
     return _pins_of_release(*official_files(paths)) if paths else Pins()
 

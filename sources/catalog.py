@@ -7,6 +7,7 @@ loaders. Where none is known, none is given.
 from dataclasses import dataclass
 from typing import Literal
 
+from oven.sources import gldv2
 from oven.sources.genome_photos import GENOME_DOWNLOADS
 from oven.storage import archives, files
 from oven.storage.downloads import Remote
@@ -290,14 +291,14 @@ DATASETS = {
             _file(
                 "gldv2",
                 f"{_LANDMARKS}/metadata/train.csv",
-                525_832_518,
+                gldv2.OFFICIAL_SIZE,
                 "7145a591aef7a705c800f1dfdc57bc39289fed99d540dbf9a77c5520c9a82df3",
                 only_warn=True,  # recorded from a copy
             ),
             _file(
                 "gldv2",
                 f"{_LANDMARKS}/metadata/train_label_to_category.csv",
-                15_153_105,
+                gldv2.OFFICIAL_CATEGORIES_SIZE,
                 "ac603f465eb9edff862d54804c8caa13c18783550273dfa502154615f33d90d7",
                 only_warn=True,
             ),

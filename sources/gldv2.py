@@ -21,8 +21,8 @@ _HEADERS = {
     "id,landmark_id": "photos",
     "landmark_id,images": "clean",
 }
-_OFFICIAL_SIZE = 525_832_518
-_OFFICIAL_CATEGORIES_SIZE = 15_153_105
+OFFICIAL_SIZE = 525_832_518
+OFFICIAL_CATEGORIES_SIZE = 15_153_105
 _ROW_ENDS = (b"\n", b'"', b",natural", b"human-made")
 _PART_BYTES = 1 << 25
 
@@ -88,7 +88,7 @@ def _cut_between_lines(path: str) -> tuple[str, list[int]]:
             file.readline()
             cuts.append(file.tell())
     # A line cut inside its landmark number would look whole, and be a wrong label.
-    if size == cuts[0] or (size != _OFFICIAL_SIZE and read_bytes(path, size - 1) != b"\n"):
+    if size == cuts[0] or (size != OFFICIAL_SIZE and read_bytes(path, size - 1) != b"\n"):
         raise truncated(path, "it does not end with a row and a line end")
     return _HEADERS[header], sorted({*cuts, size})
 
@@ -98,7 +98,7 @@ def landmark_names(path: str, stamp: str) -> pl.DataFrame:
     table = read_table(path, ["landmark_id", "category"], ["hierarchical_label"])
     size = input_size(path)
     ending = read_bytes(path, max(size - 10, 0))
-    if size != _OFFICIAL_CATEGORIES_SIZE and not ending.endswith(_ROW_ENDS):
+    if size != OFFICIAL_CATEGORIES_SIZE and not ending.endswith(_ROW_ENDS):
         raise truncated(path, "it does not end with a line end")
     titles = table["category"].str.extract("Category:(.+)$")
     if titles.null_count() == len(titles):

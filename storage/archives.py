@@ -44,6 +44,12 @@ def is_compressed_tar(archive: str) -> bool:
     return archive.lower().endswith((".tar.gz", ".tgz"))
 
 
+def compressed_tar_of(path: str) -> str | None:
+    """The compressed tar that holds `path`, if one does."""
+    holder, member = split(path)
+    return holder if member and is_compressed_tar(holder) else None
+
+
 def split(path: str) -> tuple[str, str]:
     """The file that holds `path`, and the member's name there ('' outside an archive)."""
     for match in SUFFIX.finditer(path):

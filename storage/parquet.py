@@ -65,8 +65,7 @@ def write_output(path: str, frames: Iterable[pl.DataFrame], schema: pa.Schema) -
 def write_frames(folder: str, frames: Iterable[pl.DataFrame]) -> None:
     """A file for each frame, named in order."""
     for number, frame in enumerate(frames):
-        with files.open_write(f"{folder}/{number:06}.parquet") as file:
-            frame.write_parquet(file, compression="lz4")
+        write_frame(f"{folder}/{number:06}.parquet", frame)
 
 
 def scan_frames(folders: Iterable[str]) -> pl.LazyFrame:

@@ -8,14 +8,12 @@ import polars as pl
 from oven.linking.api import wikidata, wikipedia
 from oven.linking.api.client import Api
 from oven.linking.api.wanted import Wanted
-from oven.linking.dumps.wikidata_items import entities_of, items_frame
+from oven.linking.dumps.wikidata_items import ANCESTOR_LEVELS, entities_of, items_frame
 from oven.linking.kb_inputs import ENTITY_SCHEMA
 from oven.schemas.errors import InputError
 
 # Goes through a step's work, given its title, and may show progress.
 Tracker = Callable[[Sequence[Any], str], Iterable[Any]]
-
-_CLASS_LEVELS = 3  # which gives the same ancestors as a dump does
 
 
 class Gathered(NamedTuple):
@@ -64,7 +62,7 @@ def _get(items: wikidata.Items, qids: set[int], title: str, track: Tracker) -> N
 
 def _get_classes(items: wikidata.Items, qids: set[int], track: Tracker) -> None:
     classes = {parent for qid in qids for parent in items.rows[qid].instance_of}
-    for level in range(1, _CLASS_LEVELS + 1):
+    for level in range(1, ANCESTOR_LEVELS + 1):
         _get(items, classes, f"Getting classes, level {level}", track)
         rows = (items.rows[qid] for qid in items.current(classes) if qid in items.rows)
         classes = {parent for row in rows for parent in row.subclass_of}

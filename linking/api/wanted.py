@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from oven.linking.answers import read_answer
 from oven.linking.api.wikipedia import MAX_NAME_BYTES
-from oven.linking.blocklist import Blocklist, read_blocklist
-from oven.linking.expansion import lookup_key, read_synonyms
+from oven.linking.blocklist import Blocklist
+from oven.linking.expansion import lookup_key, read_synonyms, synonyms_for
 from oven.linking.labels import read_label
 from oven.linking.reading import Reading, with_variants
 from oven.linking.senses import with_sense
@@ -37,8 +37,7 @@ def refuse_too_many(count: int, what: str) -> None:
 
 def wanted_names(mentions: Iterable[Mention], settings: LinkingSettings) -> Wanted:
     """Stops at the first label past the limit, so `mentions` may be long and lazy."""
-    own = read_blocklist(settings.blocklist) if settings.blocklist else frozenset()
-    blocklist = Blocklist(settings.default_blocklist, own)
+    blocklist = Blocklist.of(settings)
     synonyms = read_synonyms(settings.synonyms) if settings.synonyms else {}
     wanted = Wanted()
     for mention in mentions:
@@ -46,8 +45,7 @@ def wanted_names(mentions: Iterable[Mention], settings: LinkingSettings) -> Want
             continue
         wanted.labels.add(lookup_key(mention.text))
         refuse_too_many(len(wanted.labels), "distinct labels")
-        keys = {lookup_key(mention.text), *(f.normal for r in readings for f in r.forms[:4])}
-        for term in (term for key in keys for term in synonyms.get(key, ())):
+        for term in {t for r in readings for t in synonyms_for(mention.text, r, synonyms)}:
             _add(wanted, mention._replace(text=term.text))
     return wanted
 

@@ -79,7 +79,7 @@ class SqlDump:
         text = pl.Series([b"".join(lines).decode(errors="replace")])
         rows = text.str.extract_all(row).explode().drop_nulls()
         # A row that the pattern passed over would be lost without a word.
-        read = "".join(rows.str.join(""))
+        read = rows.str.join("").item()
         if read != (text[0] if whole else text[0][: len(read)]):
             raise InputError(
                 f"{self.path} has a row that lacks the {len(columns)} columns of its "

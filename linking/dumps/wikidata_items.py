@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from oven.linking.kb_inputs import in_entity_schema
 
-_ANCESTOR_LEVELS = 3  # above that, nearly everything is a subclass of everything
+ANCESTOR_LEVELS = 3  # above that, nearly everything is a subclass of everything
 _DISAMBIGUATION = frozenset({4167410, 22808320, 15407973})
 _REDIRECT_BADGES = frozenset({"Q70893996", "Q70894304"})
 _OTHER_NAMESPACE = re.compile(  # English Wikipedia's
@@ -191,7 +191,7 @@ def entities_of(items: pl.LazyFrame) -> pl.DataFrame:
     classes = sets.explode("instance_of").drop_nulls().rename({"instance_of": "qid"})
     names = _look_up(classes, items, pl.coalesce("label", "title").alias("types"))
     levels = [classes]
-    for _ in range(_ANCESTOR_LEVELS):
+    for _ in range(ANCESTOR_LEVELS):
         parents = _look_up(levels[-1], items, pl.col("subclass_of")).explode("subclass_of")
         levels.append(parents.select("set", qid="subclass_of").drop_nulls().unique())
     ancestors = pl.concat(levels[1:]).unique().join(classes, on=["set", "qid"], how="anti")

@@ -11,10 +11,9 @@ import pydantic
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
-from tokenizers import Tokenizer, Truncation
 from torch import Tensor
 
-from oven.linking.encoder import MAX_TOKENS
+from oven.linking.encoder import load_tokenizer
 from oven.linking.training.bert import Bert, BertConfig
 from oven.schemas.config import resolve_path
 from oven.schemas.errors import InputError
@@ -38,9 +37,7 @@ class TrainableEncoder:
             self.bert = Bert(config).eval()
             weights = {k.removeprefix("bert."): v for k, v in load_file(weights_file).items()}
             self.bert.load_state_dict({name: weights[name] for name in self.bert.state_dict()})
-            tokenizer = Tokenizer.from_file(self._tokenizer_file)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = load_tokenizer(self._tokenizer_file)
         except Exception as error:  # the three libraries have no common base for their errors
             raise InputError(f"The base model {base} cannot be loaded ({error}). {_MEND}") from None
 

@@ -1,6 +1,5 @@
 """Finding the entities that share a name, which are each other's hard negatives."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from oven.linking.kb import Entity, KnowledgeBase
 from oven.linking.texts import about, type_names
 from oven.schemas.hashing import draw
-from oven.schemas.text import QUALIFIER, normalize
+from oven.schemas.text import normalize, split_qualifier
 
 _MIN_WORDS = 2  # one for the query and one for the entity
 _MAX_BEARERS = 50  # a name like 'Untitled' has thousands
@@ -27,8 +26,7 @@ class Namesakes(NamedTuple):
 
 def names_of(entity: Entity) -> list[str]:
     """Its names as a mention would give them, so without the title's qualifier."""
-    qualified = re.fullmatch(QUALIFIER, entity.title)
-    return [qualified[1] if qualified else entity.title, *entity.redirects, *entity.aliases]
+    return [split_qualifier(entity.title)[0], *entity.redirects, *entity.aliases]
 
 
 def find_namesakes(kb: KnowledgeBase, seed: int) -> Iterator[Namesakes]:

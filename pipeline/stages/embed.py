@@ -74,8 +74,7 @@ def with_photos(plan: Plan, rows: pl.DataFrame) -> Iterator[tuple[int, pl.DataFr
 def _photo(plan: Plan, source: str, uri: str) -> bytes:
     adapter = plan.sources[source].adapter
     path = f"{adapter.image_root}/{uri}"
-    holder, member = archives.split(path)
-    if member and archives.is_compressed_tar(holder):
+    if holder := archives.compressed_tar_of(path):
         data = open_pack(f"{_pack_folder(plan, holder)}/pack").read(path)
     else:
         data = read_photo(path)
