@@ -45,6 +45,13 @@ PRIOR = {
     "with_company_word": -1.0,
     "only_modifies": -3.0,
     "name_unconfirmed": -1.0,
+    "as_food": 2.0,
+    "title_adds_maker_or_nickname": 4.0,
+    "alias_unconfirmed": -2.0,
+    "without_make": -2.0,
+    "one_word_unconfirmed": -2.0,
+    "cut_qualifier": -2.0,
+    "other_head": -1.0,
 }
 
 # Signs that are known beforehand, so that no accident of the gold can turn them round.
@@ -52,7 +59,7 @@ NEVER_NEGATIVE = word_set(
     """about_in_context about_in_expansion about_in_sense about_what_was_asked asks_what_is_there
     first_synonym meaning_gain more_dictionary_names more_synonyms popularity qualifier_in_context
     scientific sense_fits sense_is_as_asked similarity title title_holds_designation
-    title_in_context title_in_label type_fits"""
+    title_in_context title_in_label type_fits has_no_other_meaning title_adds_maker_or_nickname"""
 )
 NEVER_POSITIVE = word_set(
     """about_an_abstract_sense about_in_rival_sense about_something_else accented acronym
@@ -62,7 +69,8 @@ NEVER_POSITIVE = word_set(
     meaning_loss minor_sense missed_synonyms mostly_abstract name_unconfirmed only_abstract plural
     popularity_of_alias proper_alias proper_title qualifier_unexplained reordered respaced respelt
     respelt_twice rivals search_hit sense_clashes type_clashes unsure_sense with_article
-    with_lead_word"""
+    with_lead_word
+    has_a_commoner_meaning later_sense one_word_unconfirmed younger_twin"""
 )
 
 

@@ -16,6 +16,7 @@ from oven.sources.gldv2 import landmark_names
 
 FILES = ("imagenet21k", "objects", "class_labels", "vqa_answers")
 FOLDS = 5
+LABELLED_CLASSES = Path(__file__).with_name("labelled_classes.tsv")
 LABELLED_ANSWERS = Path(__file__).with_name("labelled_answers.tsv")
 
 
@@ -38,9 +39,8 @@ def read_examples(data: Path) -> list[Example]:
         table = pl.read_csv(path, separator="\t", quote_char=None, infer_schema=False).fill_null("")
         for row in table.iter_rows(named=True):
             mention = Mention(row["text"], row["kind"], row["context"], row["question"])
-            right, broader = (frozenset(row[c].split("|")) - {""} for c in ("qids", "broader"))
-            examples.append(Example(file, mention, right, broader))
-    return examples + _landmarks(data) + _more_answers(data)
+            examples.append(Example(file, mention, _qids(row["qids"]), _qids(row["broader"])))
+    return examples + _landmarks(data) + _more_classes() + _more_answers(data)
 
 
 def _landmarks(data: Path) -> list[Example]:
@@ -53,6 +53,19 @@ def _landmarks(data: Path) -> list[Example]:
         Example("landmarks", Mention(name, "landmark"), frozenset({qid} & known), frozenset())
         for name, qid in pairs.select("answer", "wikidata_id").rows()
     ]
+
+
+def _more_classes() -> list[Example]:
+    """Model-written and model-labelled class names that none of the 14 sources has."""
+    table = pl.read_csv(LABELLED_CLASSES, separator="\t", infer_schema=False).fill_null("")
+    return [
+        Example("more_classes", Mention(text, kind), _qids(right), _qids(broader))
+        for kind, text, right, broader in table.rows()
+    ]
+
+
+def _qids(joined: str) -> frozenset[str]:
+    return frozenset(joined.split("|")) - {""}
 
 
 def _more_answers(data: Path) -> list[Example]:
@@ -68,8 +81,8 @@ def _more_answers(data: Path) -> list[Example]:
         records = pl.concat(pl.DataFrame(b) for part in source.parts() for b in source.read(part))
         chosen = labels.filter(source=name).join(records, on="source_id").sort("source_id")
         for answer, question, qids in chosen.select("answer", "question", "qids").rows():
-            mention, right = Mention(answer, question=question), frozenset(qids.split("|")) - {""}
-            examples.append(Example("more_answers", mention, right, frozenset()))
+            mention = Mention(answer, question=question)
+            examples.append(Example("more_answers", mention, _qids(qids), frozenset()))
     return examples
 
 

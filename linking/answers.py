@@ -27,8 +27,9 @@ _FINITE_VERB = re.compile(r" (?:is|are|was|were|has|have) ")
 _MODIFIERS = non_entities.COLOURS | word_set(
     """and big large small little tall short long old young new dark light bright tiny huge wooden
     metal plastic leather glass brick stone paper concrete wood striped open empty round square
-    grassy sandy snowy rocky green fresh sliced chopped baby adult male female"""
+    grassy sandy snowy rocky green fresh sliced chopped"""
 )
+_MODIFIERS_OF_THE_LIVING = word_set("baby adult male female")  # a baby shower is no shower
 _KIND_OF = re.compile(r"\b(?:kind|type|sort|breed|species|style|variety|name)s? of (.*)")
 _WHICH = re.compile(r"(?:^name the|\b(?:what|which)) (.*)")
 _DETERMINERS = word_set("the this these that those a an")
@@ -77,6 +78,8 @@ def _read_question(question: str) -> _Question:
     normal, language = normalize(question), english()
     nouns = _asked_nouns(normal)
     wanted = frozenset().union(*map(sorts.sorts_of_kind, nouns)) - _TOO_LOOSE_TO_ASK_FOR
+    if re.search(r"\b(kind|type|sort|style)s? of\b", normal):
+        wanted -= sorts.NEVER_BY_DEFAULT  # a style of painting is no painting
     if _BRAND.search(normal):
         products = sorts.common_sorts(language.content_words(normal)) & {"food", "car"}
         wanted = products | {"organisation"}  # a brand may be described as its product
@@ -179,7 +182,9 @@ def _reading(
     for start in range(1, 0 if whole else len(words)):
         if dictionary().senses(" ".join(words[start - 1 :])):
             break  # a soccer ball is a thing of its own, and Ball only broader
-        plain = all(word in _MODIFIERS or _only_describes(word) for word in words[:start])
+        alive = any(sense.sorts & sorts.LIVING for sense in dictionary().senses(words[-1])[:1])
+        modifiers = _MODIFIERS | _MODIFIERS_OF_THE_LIVING if alive else _MODIFIERS
+        plain = all(word in modifiers or _only_describes(word) for word in words[:start])
         cuts.append(Form(" ".join(words[start:]), 0, ("cut_modifier" if plain else "cut_left",)))
     head = words[-1]
     traits = {

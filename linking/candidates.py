@@ -15,7 +15,7 @@ from oven.linking.spelling import corrections
 from oven.schemas.text import normalize, split_qualifier
 
 _MAX_NAMESAKES = 40
-_SEARCH_HITS = 8
+_SEARCH_HITS, _HITS_AMONG_MAKERS = 8, 100
 _MAX_CONTEXT_WORDS = 16
 _CACHE_SIZE = 1 << 16
 
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 
     @property
     def distance(self) -> tuple[bool, int, int, int]:
-        edits = len(set(self.form.edits) - {"scientific"})
+        edits = len(set(self.form.edits) - {"scientific", "has_no_other_meaning"})
         edits += 2 * (self.form.synonym < 0)
         return self.kind is None, edits, self.kind or 0, self.form.synonym
 
@@ -59,7 +59,7 @@ class Finder:
             if any(_is_likely(candidate, reading) for candidate in found.values()):
                 break
             self._add(found, reading, with_variants(cut))
-        return _without_modifiers(found, reading)
+        return _most_particular(found, reading)
 
     def more(self, reading: Reading, found: Candidates) -> Candidates:
         """Adds the dictionary's names, compounds with the context, respellings and BM25 hits."""
@@ -81,29 +81,41 @@ class Finder:
             self._add(found, reading, compounds)
         if reading.may_be_misspelt and not any(not c.form.edits for c in found.values()):
             for form in (*plain, *reading.cuts[-1:]):
-                self._add(found, reading, self._respelt(form))
+                self._add(found, reading, self._respelt(form, reading))
         self._add(found, reading, (v for form in reading.other_names for v in with_variants(form)))
-        for form in (*plain, *(cut for cut in reading.cuts[:2] if cut.edits == ("trimmed",))):
-            for number in self._hits(form.normal):
+        if reading.may_lack_its_maker and any(_is_sure(c, reading) for c in found.values()):
+            return found  # 'Boeing 737 MAX' is no rival of 'Boeing 737'
+        for form in (*plain, *(cut for cut in reading.cuts[:4] if cut.edits == ("trimmed",))):
+            for number in self._hits(form.normal, _SEARCH_HITS):
                 self._offer(found, reading, number, form, None)
-        return _without_modifiers(found, reading)
+            if reading.may_lack_its_maker:
+                for number in self._hits(form.normal, _HITS_AMONG_MAKERS):
+                    if sorts.fit(reading.wanted, self.profile(number).sorts) > 0:
+                        self._offer(found, reading, number, form, None)
+        return _most_particular(found, reading)
 
-    def _respelt(self, form: Form) -> Iterator[Form]:
+    def _has_fitting_bearer(self, normal: str, reading: Reading) -> bool:
+        profiles = (self.profile(number) for number, _ in self._named(normal))
+        fitting = any(sorts.fit(reading.wanted, profile.sorts) > 0 for profile in profiles)
+        return fitting and reading.regime == "label" and not reading.wanted & sorts.LIVING
+
+    def _respelt(self, form: Form, reading: Reading) -> Iterator[Form]:
         words = form.normal.split()
         for place, word in enumerate(words[:6]):
             for correction, slips in self._corrections(word):
-                if len(words) == 1 and not english().is_known(correction):
+                rare = len(words) == 1 and not english().is_known(correction)
+                if rare and not self._has_fitting_bearer(correction, reading):
                     continue  # one rare name is often a slip away from another
                 name = " ".join([*words[:place], correction, *words[place + 1 :]])
                 yield from with_variants(
                     form.edited(name, "respelt" if slips == 1 else "respelt_twice")
                 )
 
-    def _search(self, normal: str) -> list[int]:
+    def _search(self, normal: str, top: int) -> list[int]:
         """BM25's best titles, if they hold all of the name's words, or most of a long one's."""
         words = set(normal.split())
         needed = len(words) if len(words) < 3 else len(words) - 1
-        numbers, _ = self._kb.bm25.top(normal.split(), _SEARCH_HITS)
+        numbers, _ = self._kb.bm25.top(normal.split(), top)
         titles = (split_qualifier(self._kb.title(number))[0] for number in numbers)
         shared = (len(words.intersection(normalize(title).split())) for title in titles)
         return [number for number, count in zip(numbers, shared, strict=True) if count >= needed]
@@ -138,14 +150,22 @@ class Finder:
         found[number] = new
 
 
-def _without_modifiers(found: Candidates, reading: Reading) -> Candidates:
-    """'Tennis' is no kind of court, so where Tennis court exists, that alone was meant."""
-    if not {"asks_for_a_kind", "sense_is_not_as_asked"} <= reading.traits.keys():
+def _most_particular(found: Candidates, reading: Reading) -> Candidates:
+    """'Tennis' is no kind of court, so where Tennis court exists, that alone was meant.
+
+    Likewise Chicken as food, for a label of the kind 'food'.
+    """
+    if reading.regime == "label":
+        edit = "as_food"
+    elif {"asks_for_a_kind", "sense_is_not_as_asked"} <= reading.traits.keys():
+        edit = "with_asked_noun"
+    else:
         return found
     compounds = {
         number: candidate
         for number, candidate in found.items()
-        if "with_asked_noun" in candidate.form.edits
+        if edit in candidate.form.edits
+        and candidate.form.synonym >= 0
         and candidate.kind == NameKind.TITLE
         and _is_likely(candidate, reading)
     }
@@ -169,6 +189,8 @@ def _is_possible(profile: Profile, reading: Reading) -> bool:
             and (edible or "material" in reading.wanted)
         ):
             return False
+    if reading.regime == "name" and fit < 0 and profile.sorts <= sorts.LIVING:
+        return False  # the maker Robin is no bird
     # A flower is never an album. Without a kind to go by, the ranker weighs it instead.
     barred = profile.sorts & sorts.NEVER_BY_DEFAULT and not profile.sorts & reading.wanted
     return not (barred and reading.wanted and reading.regime in ("label", "name"))
@@ -182,9 +204,16 @@ def _is_the_animal(profile: Profile, reading: Reading) -> bool:
     return unknown or bool(profile.sorts & sorts.ANIMALS)
 
 
+def _is_sure(candidate: Candidate, reading: Reading) -> bool:
+    fits = sorts.fit(reading.wanted, candidate.profile.sorts) > 0
+    return fits and candidate.kind == NameKind.TITLE
+
+
 def _is_likely(candidate: Candidate, reading: Reading) -> bool:
     profile = candidate.profile
     proper = candidate.kind == NameKind.TITLE and profile.is_capitalised
+    if "car" in reading.wanted and candidate.kind == NameKind.QUALIFIED_TITLE:
+        return False  # one generation of the model, and perhaps not the one meant
     if profile.sorts & sorts.NAMED:
         return bool(profile.sorts & reading.wanted)
-    return not (proper and candidate.form.common) and "reordered" not in candidate.form.edits
+    return not (proper and candidate.form.common) and "other_head" not in candidate.form.edits

@@ -80,6 +80,9 @@ class Dictionary:
                 offsets += fields[-int(fields[2]) :]
         return [self._sense(offset) for offset in dict.fromkeys(offsets)]
 
+    def lists(self, normal: str) -> bool:
+        return normal.replace(" ", "") in self._index
+
     def uses(self, word: str, sense: Sense) -> int:
         """How often WordNet's tagged texts use a word for an animal, or for an artifact."""
         return self._uses.get(f"{word}%1:{_ARTIFACT if sense.is_artifact else _ANIMAL:02}", 0)

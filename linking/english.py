@@ -33,7 +33,8 @@ class English:
         # Read as a plain file, because a spaCy table keeps only the hashes of its keys.
         norms = load_language_data(registry.lookups.get("en")["lexeme_norm"])
         assert isinstance(norms, dict)
-        american = {k: v for k, v in norms.items() if k.isalpha() and v.isalpha() and len(k) > 3}
+        pairs = ((k.lower(), v.lower()) for k, v in norms.items())
+        american = {k: v for k, v in pairs if k.isalpha() and v.isalpha() and len(k) > 3}
         self.other_spelling: dict[str, str] = {v: k for k, v in american.items()} | american
         self.singulars = functools.lru_cache(1 << 16)(self._singulars)
         self.stem = functools.lru_cache(1 << 16)(self._stem)

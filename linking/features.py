@@ -36,6 +36,9 @@ def describe(candidate: Candidate, reading: Reading) -> Features:
     # Wikidata numbered the best-known things first, which helps where popularity is unknown.
     features["late_qid"] = min(max(math.log10(profile.entity.qid) - 5, -1), 3) / 3
     features |= _fit(profile, reading)
+    features["alias_unconfirmed"] = reading.may_lack_its_maker * min(
+        features.get("alias", 0), features["name_unconfirmed"]
+    )
     return {name: value for name, value in features.items() if value}
 
 
@@ -47,6 +50,7 @@ def _name_match(profile: Profile, kind: NameKind, normal: str, common: bool) -> 
     features = {
         **_NAME_FEATURES[kind],
         "popularity": profile.fame,
+        "younger_twin": profile.has_an_older_twin,
         # A word of many meanings says little.
         "ambiguous_name": math.log(max(len(senses), 1)),
         # Well-known things collect loose aliases: 'seat' is one of Chair's.
@@ -82,7 +86,7 @@ def _synonym_match(candidate: Candidate, reading: Reading) -> Features:
 def _shared_words(candidate: Candidate, reading: Reading) -> Features:
     wanted, profile, stem = candidate.form.normal.split(), candidate.profile, english().stem
     label, words = set(map(stem, wanted)), profile.title_words
-    inside = label <= words
+    inside, title = label <= words, " ".join(profile.name_words)
     return {
         "search_hit": 1.0,
         "label_words_missing": len(label - words) / len(label),
@@ -90,9 +94,21 @@ def _shared_words(candidate: Candidate, reading: Reading) -> Features:
         "title_holds_label": inside,
         "title_ends_with_label": inside and stem(profile.name_words[-1]) == stem(wanted[-1]),
         "title_holds_designation": inside and any(map(str.isdigit, candidate.form.normal)),
+        "title_adds_maker_or_nickname": reading.may_lack_its_maker
+        and any(_is_the_aircraft(title, form.normal) for form in (*reading.forms, *reading.cuts)),
+        "title_has_label_whole": f" {candidate.form.normal} " in f" {title} ",
         "same_words": label == words,
         "proper_title": candidate.form.common and profile.is_capitalised,
     }
+
+
+def _is_the_aircraft(title: str, name: str) -> bool:
+    """'Lockheed C-130 Hercules' is 'C-130' and 'Lockheed C-130', but is not 'Lockheed'."""
+    maker, named_maker = (sorts.AIRCRAFT_MAKER.match(f"{text} ") for text in (title, name))
+    if not maker or (named_maker and not title.startswith(named_maker[0])):
+        return False
+    model = name[named_maker.end() :] if named_maker else name
+    return bool(model) and f"{title[maker.end() :]} ".startswith(f"{model} ")
 
 
 def _fit(profile: Profile, reading: Reading) -> Features:
@@ -125,7 +141,11 @@ def _fit(profile: Profile, reading: Reading) -> Features:
         "is_a_work_or_person": bool(unwanted & sorts.NEVER_BY_DEFAULT),
         "is_a_place_or_company": bool(unwanted - sorts.NEVER_BY_DEFAULT),
         "is_an_idea": fit < 1 and bool(profile.sorts & {"idea", "colour"}),
-        "name_unconfirmed": fit < 1 and bool(reading.wanted & sorts.NAMED),
+        "name_unconfirmed": fit < 1
+        and (reading.regime == "name" or bool(reading.wanted & sorts.NAMED)),
+        "one_word_unconfirmed": fit < 1
+        and reading.regime == "name"
+        and len(profile.name_words) < 2,
         "sense_fits": sense_fit > 0,
         "sense_clashes": sense_fit < 0,
         "title_in_label": 1 - len(title) / max(len(profile.title_words), 1),
@@ -139,7 +159,7 @@ def _fit(profile: Profile, reading: Reading) -> Features:
         "about_an_abstract_sense": in_abstract > in_sense,
         "about_something_else": bool(said and context) and unexplained,
         "qualifier_unexplained": bool(qualifier)
-        and fit < 1
+        and max(fit, sense_fit) < 1
         and qualifier.isdisjoint(context)
         and qualifier.isdisjoint(sense_words),
     }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from oven.linking import sorts
+from oven.linking import phrases, sorts, vehicles
 from oven.linking.dictionary import dictionary
 from oven.linking.english import english
 from oven.linking.reading import Form, Reading, context_of, literal_forms
@@ -15,16 +15,6 @@ _MAX_SYNONYMS = 12
 _SCENE_PATH = re.compile(r"/?[a-z]/([\w-]+)(?:/([\w-]+))?")
 _VIEWPOINT = re.compile(r"(?i) (?:indoor|outdoor|exterior)\b.*")
 _CONTESTANTS = re.compile(r"(?i)^(?:wo)?men'?s | (?:wo)?men$")
-_YEAR = re.compile(r"\b(?:19|20)\d\d$|^(?:19|20)\d\d\b")
-_BODY_STYLE = re.compile(
-    r"(?i) (?:(?:crew|regular|extended|quad|club|double|super) ?cab|(?:cargo|passenger) "
-    r"van|sedan|saloon|coupe|convertible|conv\.|hatchback|wagon|estate|suv|van|minivan)(?!\w)"
-)
-_TWO_WORD_MAKES = re.compile(
-    r"(?i)(?:alfa romeo|am general|aston martin|de tomaso|great wall|land rover|mercedes benz|"
-    r"rolls royce) "
-)
-_AIRCRAFT_SERIES = re.compile(r"(?<=\d)(?:-\d{2,4}[A-Z]*|[A-Z]\d?(?:/[A-Z])?)$")
 _RANK = re.compile(r" (?:subsp|ssp|var|f)\.(?= )")
 
 
@@ -98,8 +88,10 @@ def _read_scene_path(reading: Reading, main: str, detail: str) -> None:
     """'/s/stadium/baseball' is a baseball stadium, and failing that a stadium."""
     reading.wanted = reading.wanted or sorts.sorts_of_kind("scene")
     if _VIEWPOINT.match(f" {detail}") or detail == "interior":
-        reading.forms = [Form(main)]
-    elif detail:
+        reading.forms, reading.name, detail = [Form(main)], main, ""
+    if not detail:
+        _read_phrase(reading, [main])
+    else:
         reading.forms.append(Form(f"{detail} {main}"))
         reading.cuts = [Form(detail, 0, ("trimmed",))] * (" " in detail and " " not in main)
         reading.cuts.append(Form(main, 0, ("trimmed",)))
@@ -113,51 +105,16 @@ def _read_phrase(reading: Reading, names: list[str]) -> None:
         if plain != name:
             reading.forms += [f.edited(f.normal, "trimmed") for f in literal_forms(plain, number)]
     words = normalize(_VIEWPOINT.sub("", reading.name)).split()
+    if words[1:][-1:] == ["interior"] and not phrases.is_a_vehicle(" ".join(words[:-1])):
+        words.pop()  # but a car's interior is no car
+        reading.forms.append(Form(" ".join(words), 0, ("trimmed",)))
     if reading.regime == "label" and len(words) > 1:
         reading.forms.append(Form(" ".join([words[-1], *words[:-1]]), 0, ("reordered",)))
-        is_compound = bool(dictionary().senses(" ".join(words)))  # a corn poppy is no corn
-        for end in range(len(words) - 1, 0, -1)[: 0 if is_compound else 3]:
-            front, rest = " ".join(words[:end]), words[-1]
-            # If the front already is such a thing, the rest only qualifies it: 'desert sand'.
-            restates = end > 1 and bool(sorts.common_sorts([rest]) & reading.wanted)
-            qualifies = _may_be(front, reading.wanted) and not _may_be(rest, reading.wanted)
-            if restates or qualifies:
-                reading.cuts.append(Form(front, 0, ("trimmed",)))
-            elif _may_be(front, reading.wanted) or not _may_be(rest, reading.wanted):
-                reading.cuts.append(Form(front, 0, ("cut_right",)))
-        if len(words) > 2:
-            reading.cuts.insert(1, Form(" ".join(words[1:]), 0, ("cut_left",)))
+        reading.forms += phrases.with_other_heads(words, reading.wanted)
+        reading.cuts += phrases.parts_of(words, reading.wanted)
+    if reading.wanted == {"food"} and words:
+        reading.forms += phrases.as_food(" ".join(words))
     reading.broader = _heads(" ".join(words))
-
-
-def _may_be(noun: str, wanted: sorts.Sorts) -> bool:
-    return any(sorts.fit(wanted, sense.sorts) > 0 for sense in dictionary().senses(noun)[:1])
-
-
-def _read_car(reading: Reading, names: list[str]) -> None:
-    """The year and the body style say nothing about the model, and the trim little."""
-    model = _BODY_STYLE.sub("", _YEAR.sub("", names[0])).strip()
-    words = model.split()
-    make = 2 if _TWO_WORD_MAKES.match(model) else 1
-    if len(words) > make:
-        reading.forms.append(Form(normalize(model), 0, ("trimmed",), common=False))
-    reading.cuts = [
-        Form(normalize(" ".join(words[:end])), 0, ("cut_trim",), common=False)
-        for end in range(len(words) - 1, make, -1)
-    ]
-    reading.name, reading.broader = model or reading.name, [" ".join(words[:make])]
-    reading.may_be_misspelt = False
-
-
-def _read_aircraft(reading: Reading, names: list[str]) -> None:
-    """'707-320' is a series of the 707. Names come finest first, so later ones are cuts."""
-    later = [form for form in reading.forms if form.synonym > 1]
-    reading.forms = [form for form in reading.forms if form.synonym <= 1]
-    for name in names[:2]:
-        if (model := _AIRCRAFT_SERIES.sub("", name)) != name:
-            reading.cuts.append(Form(normalize(model), 0, ("trimmed",), common=False))
-    reading.cuts += [form._replace(synonym=0, edits=("trimmed",)) for form in later]
-    reading.may_be_misspelt = False
 
 
 def _read_landmark(reading: Reading, names: list[str]) -> None:
@@ -174,4 +131,8 @@ def _heads(normal: str) -> list[str]:
     return [" ".join(words[start:]) for start in range(1, len(words))]
 
 
-_READERS = {"car": _read_car, "aircraft": _read_aircraft, "landmark": _read_landmark}
+_READERS = {
+    "car": vehicles.read_car,
+    "aircraft": vehicles.read_aircraft,
+    "landmark": _read_landmark,
+}

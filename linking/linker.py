@@ -24,7 +24,7 @@ from oven.schemas.records import MAX_TEXT_LENGTH, Mention
 from oven.schemas.text import normalize
 
 # Outside these confidences the encoder seldom changes the outcome, so it is not asked.
-_OPEN_TO_THE_ENCODER = {"gloss": (0.02, 0.995), "label": (0.15, 0.97)}
+_OPEN_TO_THE_ENCODER = {"gloss": (0.1, 0.95), "label": (0.2, 0.9)}
 # Names and answers are too many for that. It is asked only to settle a close race.
 _OPEN_RACE, _CLOSE_SHARE = (0.4, 0.75), 0.75
 _CANDIDATES_TO_ENCODE, _MIN_SHARE_TO_ENCODE = 4, 0.03

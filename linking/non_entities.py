@@ -89,7 +89,7 @@ _QUESTIONS = {
     Reason.WRITTEN_TEXT: (
         r"\b(say|says|said|spell|spells|spelled|read|reads|letters?|initials|acronym|slogan)\b",
         r"\b(words?|phrase|sentence|message|text)\b(?! (for|describes)\b)",
-        r"\b(address|url|website|mention\w*|listed|author|wrote|title)\b",
+        r"\b(address|code|url|website|mention\w*|listed|author|wrote|title)\b",
         r"\b(what|whats)( name)?( is| was| are)?( the name)? (written|printed|typed)\b",
         r"\b(first|last|whose|whos|\w+ers|persons|mans) name\b",
         r"\bname of (the|this) (movie|book|song)\b",

@@ -14,6 +14,7 @@ from oven.linking.texts import about, entity_text, type_names
 from oven.schemas.text import normalize, split_qualifier
 
 _PROPER = re.compile(r"\b(?:1[5-9]|20)\d\d\b| [A-Z][a-z]|^[A-Z][a-z]+(?:an|ish|ese|ch|ss|ic|i) ")
+_PERSONAL = re.compile(r"(?:Douglas|Curtiss) \D*$")  # first names too
 _GENERIC = re.compile(r"(?i)(?:an? )?(?:type|kind|form|genre|style|class|variety|any|person) ")
 _POINTS_ELSEWHERE = re.compile(r"disambiguation page|may (?:also )?refer to")
 _NOT_AN_ENTITY = re.compile(r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):")
@@ -21,6 +22,7 @@ _NOT_AN_ENTITY = re.compile(r"^Lists? of |\(disambiguation\)$|^(?:Category|Templ
 
 class Profile:
     def __init__(self, kb: KnowledgeBase, number: int) -> None:
+        self._kb, self._number = kb, number
         self.entity = entity = kb.entity(number)
         language = english()
         self.name, qualifier = split_qualifier(entity.title)
@@ -47,6 +49,13 @@ class Profile:
         if kind <= NameKind.QUALIFIED_TITLE:
             return self.entity.title if kind == NameKind.TITLE else self.name
         return self._other_names.get(normal.replace(" ", ""), normal)
+
+    @functools.cached_property
+    def has_an_older_twin(self) -> bool:
+        """Wikidata's labels repeat, and the oldest bearer is mostly the general one."""
+        bearers = self._kb.names.find(normalize(self.entity.title))
+        older = (n for n, kind in bearers if kind == NameKind.TITLE and n < self._number)
+        return any(self._kb.title(number) == self.entity.title for number in older)
 
     @functools.cached_property
     def _other_names(self) -> dict[str, str]:
@@ -84,5 +93,7 @@ def _sorts(
 
 def _sorts_by_title(title: str) -> sorts.Sorts:
     """'European robin' is a bird, whatever its fields say. One word may be anybody's name."""
+    if sorts.AIRCRAFT_MAKER.match(normalize(title)) and not _PERSONAL.match(title):
+        return frozenset(["aircraft"])
     senses = dictionary().senses(normalize(title)) if " " in title else []
     return senses[0].sorts if len(senses) == 1 and title[1:].islower() else frozenset()

@@ -46,6 +46,7 @@ class Reading:
     rival_senses: list[Sense] = field(default_factory=list)
     other_names: list[Form] = field(default_factory=list)  # of the sense
     may_be_misspelt: bool = True
+    may_lack_its_maker: bool = False  # as 'Rafale' does
     must_fit: bool = False  # only an entity known to be of a wanted sort will do
 
     @functools.cached_property

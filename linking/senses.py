@@ -7,20 +7,19 @@ from oven.linking import sorts
 from oven.linking.dictionary import Sense, dictionary
 from oven.linking.encoder import Encoder
 from oven.linking.english import english
+from oven.linking.phrases import as_food
 from oven.linking.reading import Form, Reading, literal_forms
+from oven.linking.spelling import listed_phrase
 from oven.linking.texts import query_text
 
 _MIN_GLOSS_OVERLAP = 0.3
-_MAX_OTHER_NAMES = 8
+_MAX_OTHER_NAMES, _MAX_SENSES = 8, 3
 _RARELY_AN_ANIMAL, _MOSTLY_AN_ANIMAL, _WORTH_OF_USE = 2, 16, 0.04
 
 
 def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
     """The reading, with the sense that its gloss, kind or question picks out, if any."""
-    plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "reordered"} and not f.synonym]
-    cuts = [cut for cut in reading.cuts if cut.edits in (("trimmed",), ("cut_modifier",))]
-    form = next((f for f in (*plain, *cuts) if dictionary().senses(f.normal)), None)
-    if form is None or reading.regime in ("name", "named_answer"):
+    if reading.regime in ("name", "named_answer") or not (form := _listed_form(reading)):
         return reading
     senses = dictionary().senses(form.normal)
     fitting = _fitting(senses, reading)
@@ -37,15 +36,13 @@ def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
             "sense_is_as_asked" if reading.asked in sense.ancestors else "sense_is_not_as_asked"
         ] = 1.0
     sure = reading.regime == "gloss" or len(fitting) == 1
-    edits = ("dictionary",) if sure else ("dictionary", "unsure_sense")
     known = {own.normal for own in reading.forms}
     others = [
-        Form(other.normal, -1, edits + ("scientific",) * english().is_scientific_name(name))
-        for name in sense.names[:_MAX_OTHER_NAMES]
-        for other in literal_forms(name)[:1]
-        if other.normal not in known and _is_another_name(other.normal, form.normal, sense)
+        other
+        for meant in fitting[: _MAX_SENSES if reading.regime == "label" else 1]
+        for other in _other_names(meant, form, sure, meant is sense, reading)
+        if other.normal not in known
     ]
-    others += [Form(name.lower(), -1, (*edits, "taxon_of_sense"), False) for name in sense.taxon]
     glossed = reading.regime == "label" and reading.query and len(reading.context) < 3
     return dataclasses.replace(
         reading,
@@ -58,9 +55,40 @@ def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
     )
 
 
-def _is_another_name(other: str, name: str, sense: Sense) -> bool:
-    """A baseball diamond is called a diamond, but that word alone means other things."""
-    return other != name and (other not in name.split() or dictionary().senses(other) == [sense])
+def _listed_form(reading: Reading) -> Form | None:
+    """The first form that the dictionary has, or else has but for a slip."""
+    plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "reordered"} and not f.synonym]
+    cuts = [cut for cut in reading.cuts if cut.edits[0] in ("trimmed", "cut_modifier", "implied")]
+    for form in (*plain, *cuts):
+        if dictionary().senses(form.normal):
+            return form
+    if plain and reading.regime == "label" and reading.may_be_misspelt:
+        name = listed_phrase(plain[0].normal)
+        return plain[0].edited(name, "respelt") if name else None
+    return None
+
+
+def _other_names(sense: Sense, form: Form, sure: bool, first: bool, reading: Reading) -> list[Form]:
+    edits = ("dictionary", *["unsure_sense"] * (not sure), *["later_sense"] * (not first))
+    forms = [Form(name.lower(), -1, (*edits, "taxon_of_sense"), False) for name in sense.taxon]
+    for name in sense.names[:_MAX_OTHER_NAMES]:
+        normal = literal_forms(name)[0].normal
+        meanings = dictionary().senses(normal)
+        if normal in form.normal.split() and not _always_like(sense, meanings):
+            continue  # a baseball diamond is called a diamond, but that word means other things
+        marks = {
+            "scientific": english().is_scientific_name(name),
+            "has_no_other_meaning": len(meanings) == 1,
+            "has_a_commoner_meaning": meanings[:1] != [sense],
+        }
+        forms.append(Form(normal, -1, (*edits, *(mark for mark in marks if marks[mark]))))
+        if reading.wanted == {"food"}:
+            forms += [f._replace(synonym=-1, edits=(*edits, *f.edits)) for f in as_food(normal)]
+    return [other for other in forms if other.normal != form.normal or "respelt" in form.edits]
+
+
+def _always_like(sense: Sense, meanings: list[Sense]) -> bool:
+    return meanings == [sense] or all(other.sorts & sense.sorts for other in meanings)
 
 
 def _fitting(senses: list[Sense], reading: Reading) -> list[Sense]:

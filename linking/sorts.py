@@ -29,7 +29,8 @@ _NAMED = {
     "team": "team club",
     "place": """city town village municipality commune comune settlement county district province
         state country region parish borough neighborhood neighbourhood community hamlet capital
-        township continent island river mountain lake glacier peninsula bay reservoir peak""",
+        township continent island river mountain lake glacier peninsula bay reservoir peak
+        department prefecture""",
     "event": "battle war award prize festival election ceremony tournament championship",
 }
 # Sorts that any word of a type may show.
@@ -99,6 +100,17 @@ _CLASSES = {
 CLASS_SORT = {qid: sort for sort, qids in _CLASSES.items() for qid in qids}
 NOT_ENTITY_CLASSES = frozenset({4167410, 13406463, 4167836})  # disambiguations, lists, categories
 
+# An aircraft's title is its maker and then its name, which tells its sort where no field does.
+AIRCRAFT_MAKER = re.compile(
+    r"(?:aerospatiale|agusta(?:westland)?|airbus|antonov|atr|avro|bac|bae(?: systems)?|beechcraft|"
+    r"boeing|bombardier|british aerospace|canadair|cessna|convair|curtiss|dassault|dornier|"
+    r"de havilland(?: canada)?|douglas|embraer|eurocopter|eurofighter|fairchild(?: republic)?|"
+    r"focke wulf|fokker|general dynamics|gloster|grumman|gulfstream|handley page|heinkel|"
+    r"hawker(?: siddeley)?|ilyushin|junkers|learjet|lockheed(?: martin)?|mcdonnell(?: douglas)?|"
+    r"messerschmitt|mikoyan(?: gurevich)?|north american(?= [a-z]{1,2} \d)|northrop(?: grumman)?|"
+    r"panavia|pilatus|sikorsky|sopwith|sud aviation|sukhoi|supermarine|tupolev|vickers|vought|"
+    r"yakovlev) "
+)
 _AFTER_HEAD = re.compile(
     r" (?:of|in|by|from|for|that|which|who|with|on|at|to|used|based|located|directed|written|"
     r"produced|developed|created|founded|owned|operated|headquartered|released|starring)\b.*"

@@ -7,19 +7,16 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from oven.linking.bm25 import Bm25Index
+from oven.linking.dictionary import dictionary
 from oven.linking.english import english
 
 _MIN_LENGTH, _MAX_LENGTH, _TWO_SLIPS_FROM = 5, 24, 6
-_MAX_CORRECTIONS = 60
+_MAX_CORRECTIONS, _MAX_WORDS = 60, 4
 
 
 def corrections(word: str, index: Bm25Index) -> list[tuple[str, int]]:
     """Words of titles one slip away, and English nouns up to two, each with its distance."""
-    if (
-        not _MIN_LENGTH <= len(word) <= _MAX_LENGTH
-        or not word.isalpha()
-        or english().is_known(word)
-    ):
+    if not _may_be_misspelt(word):
         return []
     slips = sorted(_one_slip_from(word))
     found = {slip: 1 for slip, idf in zip(slips, index.idf(slips), strict=True) if idf}
@@ -28,6 +25,25 @@ def corrections(word: str, index: Bm25Index) -> list[tuple[str, int]]:
     near = process.extract(word, nouns, scorer=OSA.distance, score_cutoff=limit, limit=None)
     found |= {noun: int(distance) for noun, distance, _ in near}
     return sorted(found.items(), key=lambda pair: pair[::-1])[:_MAX_CORRECTIONS]
+
+
+def listed_phrase(normal: str) -> str | None:
+    """The dictionary's name of several words that is one slip away, as 'madona lily' is."""
+    words = normal.split()
+    for place, word in enumerate(words[:_MAX_WORDS] if len(words) > 1 else []):
+        if _may_be_misspelt(word):
+            for slip in sorted(_one_slip_from(word)):
+                if dictionary().lists(
+                    name := " ".join([*words[:place], slip, *words[place + 1 :]])
+                ):
+                    return name
+    return None
+
+
+def _may_be_misspelt(word: str) -> bool:
+    return (
+        _MIN_LENGTH <= len(word) <= _MAX_LENGTH and word.isalpha() and not english().is_known(word)
+    )
 
 
 def _one_slip_from(word: str) -> set[str]:

@@ -63,6 +63,19 @@ Q51;Tennis court;;venue where tennis is played;;5
 Q52;Sedum;;genus of plants;;5
 Q53;Diamond;;;;60
 Q54;Homebase;;;;5
+Q55;Pita
+Q56;Towpath
+Q57;Miso
+Q58;Chicken;;domesticated bird;;50
+Q59;Chicken as food
+Q60;Lockheed P-3 Orion
+Q61;Avro Vulcan
+Q63;Mercedes-Benz R-Class
+Q64;Harbour master
+Q65;Lilium candidum;;species of plant
+Q66;Shower
+Q68;Graffiti (album);;2009 album;album;9
+Q69;Cabbage
 """
 
 
@@ -110,6 +123,18 @@ def result(kb, mention, **settings):
         ("Agkistrodon piscivorus", "reptile", "", "only_broader"),
         ("Sedum album", "plant", "", "only_broader"),
         ("beet salad", "food", "", "only_broader"),
+        ("pita bread", "food", "", "Pita"),
+        ("canal towpath", "scene", "", "Towpath"),
+        ("/c/canal_towpath/outdoor", "scene", "", "Towpath"),
+        ("miso soup", "food", "", "low_confidence"),
+        ("cabbage rolls", "food", "", "low_confidence"),
+        ("chicken", "food", "", "Chicken as food"),
+        ("chicken", "bird", "", "Chicken"),
+        ("Lockheed P-3C, P-3C, Lockheed P-3", "aircraft", "", "Lockheed P-3 Orion"),
+        ("Vulcan", "aircraft", "", "Avro Vulcan"),
+        ("Mercedes-Benz R 350 Wagon 2010", "car", "", "Mercedes-Benz R-Class"),
+        ("harbor master", "", "", "Harbour master"),
+        ("madona lily", "flower", "", "Lilium candidum"),
         ("xyzzy", "", "", "no_match"),
         ("?!", "", "", "no_answer"),
         ("a" * 3000, "", "", "too_long"),
@@ -139,6 +164,8 @@ def test_labels(kb, text, kind, context, expected):
         ("What is the baseball player holding?", "bat", "Baseball bat"),
         ("What animal is this?", "bat", "Bat"),
         ("What are the plates made of?", "china", "no_match"),
+        ("What is the occasion?", "baby shower", "low_confidence"),
+        ("What style of painting is on the truck?", "graffiti", "low_confidence"),
         ("Is it raining?", "Yes.", "yes_no"),
         ("What is the score?", "two", "number"),
         ("What is the cat like?", "black and white", "colour"),

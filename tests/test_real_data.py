@@ -75,7 +75,7 @@ def test_wiki6m_files(real_data, name, entities):
 
 def test_the_gold_links(real_data):
     """The weights were fitted to these rows, so this guards against regressions and no more."""
-    floors = {"imagenet21k": 92, "objects": 85, "class_labels": 75, "vqa_answers": 75}
+    floors = {"imagenet21k": 92, "objects": 85, "class_labels": 80, "vqa_answers": 75}
     for name, least_recall in floors.items():
         path = real_data / f"gold/{name}.tsv"
         gold = pl.read_csv(path, separator="\t", quote_char=None, infer_schema=False)
