@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-SUITES = ("search", "build", "link_speed", "photos", "dumps")
+SUITES = ("search", "build", "table_source", "link_speed", "photos", "dumps")
 SLOW_SUITES = ("link_quality", "bi_encoder")  # run only when named
 
 

@@ -28,7 +28,7 @@ VIEW_WEIGHTS = {"full": 1.0, "titles": 0.15, "leads": 0.15}
 # The gold leaves out unsure labels and has an entity for every glossed one, but many real
 # labels have none. So each row also counts,
 # at this weight, with its right entities taken out of the candidates.
-ABSENT_WEIGHT = {"gloss": 0.1, "label": 0.12, "name": 0.12, "answer": 0.0, "named_answer": 0.0}
+ABSENT_WEIGHT = {"gloss": 0.1, "label": 0.2, "name": 0.15, "answer": 0.0, "named_answer": 0.0}
 FILE_WEIGHTS = {"imagenet21k": 0.5, "objects": 2.0, "more_answers": 0.7}
 SHRINK, PULL = 0.05, 0.5
 # What a weight is taken to be until the data says otherwise. Others start at zero.

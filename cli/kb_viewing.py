@@ -5,8 +5,8 @@ from argparse import Namespace
 import polars as pl
 
 from oven.linking import open_kb, subset_kb
-from oven.linking.kb_inputs import qid_number
 from oven.schemas.errors import InputError
+from oven.schemas.qids import qid_number
 
 
 def kb_show(args: Namespace) -> None:

@@ -32,7 +32,15 @@ def make_parser() -> argparse.ArgumentParser:
     demo = add(commands, "demo", "demo", "build a small dataset from generated inputs")
     demo.add_argument("--out", default="oven-demo", metavar="DIR", help="default: oven-demo")
 
-    add(commands, "sources", "fetching.sources", "list the sources, with sizes and licences")
+    sources = add(commands, "sources", "fetching.sources", "list the sources, or add your own")
+    own = sources.add_subparsers(metavar="COMMAND")
+    new = add(own, "new", "own_sources.new", "write a working adapter, with a sample and a test")
+    new.add_argument("name", metavar="NAME")
+    new.add_argument("--out", default=".", metavar="DIR", help="default: this folder")
+    preview = add(own, "preview", "own_sources.preview", "show first records and their links")
+    preview.add_argument("config", metavar="CONFIG.toml")
+    preview.add_argument("name", metavar="NAME")
+    preview.add_argument("--rows", type=int, default=10, metavar="N", help="default: 10")
 
     fetch = add(commands, "fetch", "fetching.fetch", "download sources, and write a config")
     fetch.add_argument("names", nargs="*", metavar="NAME", help="from `oven sources`; default: all")

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from oven.linking.dumps.kinds import dump_kind
 from oven.schemas.errors import InputError
+from oven.schemas.qids import qid_number
 from oven.schemas.records import MAX_TEXT_LENGTH
 from oven.storage.tables import LINE, json_lines, read_table, refuse_rows
 
@@ -48,15 +49,6 @@ class _Article(Struct, gc=False):
     wikipedia_title: str
     wikipedia_summary: str | None = None
     wikipedia_image_url: str | None = None
-
-
-def qid_number(qid: pl.Expr) -> pl.Expr:
-    """42 for 'Q42', 'q42' or its Wikidata address; null for anything else."""
-    bare = qid.cast(pl.String).str.strip_chars()
-    bare = bare.str.replace(r"^https?://(www\.)?wikidata\.org/(entity|wiki)/", "")
-    return pl.when(bare.str.contains(r"^[Qq][1-9]\d*$")).then(
-        bare.str.slice(1).cast(pl.UInt32, strict=False)
-    )
 
 
 def read_entities(path: str) -> pl.DataFrame:

@@ -75,6 +75,8 @@ class Linker:
             return _refusal(Reason.TOO_LONG)
         if self._blocklist.blocks(mention):
             return _refusal(Reason.BLOCKED)
+        if mention.given_id:
+            return self._as_given(mention.given_id)
         if link := self._by_identifier(mention):
             return Outcome(link)
         reading = self.read(mention)
@@ -83,11 +85,20 @@ class Linker:
         outcome = self._decide(reading, self.rank(reading))
         if not outcome.link.entity_id:
             outcome = self._expand(mention, outcome) or self._broaden(mention, outcome) or outcome
-        if (title := outcome.link.entity_text) and self._blocklist.blocks(
-            Mention(title, "landmark")
-        ):
-            return _refusal(Reason.BLOCKED)
-        return outcome
+        return self._unless_blocked(outcome)
+
+    def _unless_blocked(self, outcome: Outcome) -> Outcome:
+        title = outcome.link.entity_text
+        blocked = title and self._blocklist.blocks(Mention(title, "landmark"))
+        return _refusal(Reason.BLOCKED) if blocked else outcome
+
+    def _as_given(self, entity_id: str) -> Outcome:
+        """The label is not tried instead, since its source has said what it means."""
+        number = self.kb.number_or_heir(int(entity_id[1:]))
+        if number is None:
+            return _refusal(Reason.UNKNOWN_ENTITY)
+        link = Link(f"Q{self.kb.qids[number]}", self.kb.title(number), 1.0, "given")
+        return self._unless_blocked(Outcome(link))
 
     def read(self, mention: Mention) -> Reading | Reason:
         if not normalize(mention.text):

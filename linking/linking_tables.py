@@ -46,7 +46,9 @@ def link(
     rows = rows.with_columns(pl.col("id", "text", *optional).cast(pl.String).fill_null(""))
     opened = open_kb(kb)
     overrides = read_overrides(settings.overrides, opened)
-    mentions = [Mention(*row) for row in rows.select(Mention._fields).iter_rows()]
+    # An `entity_id` column is not read: the table may be an earlier result, or hold the gold.
+    facts = rows.with_columns(given_id=pl.lit("")).select(Mention._fields)
+    mentions = [Mention(*row) for row in facts.iter_rows()]
     corrections = [
         overrides.matching(mention, source=source)
         for mention, source in zip(mentions, rows["source"], strict=True)

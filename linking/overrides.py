@@ -6,9 +6,9 @@ import polars as pl
 
 from oven.linking.expansion import lookup_key
 from oven.linking.kb import KnowledgeBase
-from oven.linking.kb_inputs import qid_number
 from oven.linking.links import Link
 from oven.schemas.errors import InputError
+from oven.schemas.qids import qid_number
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 from oven.storage.tables import LINE, read_table, refuse_rows

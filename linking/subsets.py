@@ -6,10 +6,10 @@ import polars as pl
 
 from oven.linking.kb import KnowledgeBase
 from oven.linking.kb_build import open_kb, publish_kb
-from oven.linking.kb_inputs import qid_number
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint, hash_texts
+from oven.schemas.qids import qid_number
 from oven.storage import files
 
 

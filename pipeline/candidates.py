@@ -62,7 +62,9 @@ def load_candidates(plan: Plan) -> Candidates:
 def _usable_rows(plan: Plan, keys: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
     """For each part, its usable rows, and the photos that it holds out."""
     for name, source in plan.sources.items():
-        links = link.links_of(plan, name, "mention", "entity_id", "questions", "refusal")
+        links = link.links_of(
+            plan, name, "mention", "entity_id", "question", "questions", "refusal"
+        )
         links = links.filter(pl.col("refusal").is_null())
         questions = hash_texts(links["questions"].explode().drop_nulls().str.to_lowercase())
         choices = pl.col("questions").list.len()
@@ -71,8 +73,8 @@ def _usable_rows(plan: Plan, keys: pl.DataFrame) -> Iterator[tuple[pl.DataFrame,
             entity=pl.col("entity_id").str.slice(1).cast(pl.UInt32),
             choices=choices,
             first=choices.cum_sum() - choices,
+            is_query=pl.col("question") != "",
         )
-        is_query = source.adapter.track == "query"
         for part in source.parts:
             rows = locate.located_rows(plan, part, "id", "photo", "mention", "slot", "held_out")
             image = pl.col("photo").replace(keys["photo"], keys["image"])
@@ -84,11 +86,10 @@ def _usable_rows(plan: Plan, keys: pl.DataFrame) -> Iterator[tuple[pl.DataFrame,
             luck = draw(rows["photo"].to_numpy() + rows["slot"].to_numpy(), plan.config.seed, "ask")
             wording = (luck % rows["choices"].to_numpy()).astype(np.uint8)
             usable = rows.select(
-                "row", "id", "image", "entity", "mention",
+                "row", "id", "image", "entity", "mention", "is_query",
                 wording=wording,
                 question=questions[rows["first"].to_numpy() + wording],
-                is_query=np.full(rows.height, is_query),
-                is_finest=(pl.col("slot") == 0) & (not is_query),
+                is_finest=(pl.col("slot") == 0) & ~pl.col("is_query"),
             )  # fmt: skip
             yield usable, held_out
 

@@ -48,15 +48,22 @@ def check(
     if out is not None:
         with findings.collecting():
             OutputFolder(resolve_path(out), own_files).refuse_foreign()
-    known = [source for source in preflight.sources if source.name in OFFICIAL_COUNTS]
+    known = [source for source in preflight.sources if source.adapter]
+    official = [source for source in known if _is_one_of_the_14(source)]
     return CheckReport(
         [str(fault) for fault in findings.faults],
-        [*filter(None, map(_count_note, known)), *findings.notes],
+        [*filter(None, map(_count_note, official)), *findings.notes],
         {s.name: records for s in known if (records := _exact_count(s)) is not None},
-        estimates.estimate([_size(source) for source in known], config, workers),
+        estimates.estimate(
+            [_size(s) for s in known if s.counted or s in official], config, workers
+        ),
         estimates.free_disk(resolve_path(out or ".")),
         estimates.free_memory(),
     )
+
+
+def _is_one_of_the_14(source: SourceCheck) -> bool:
+    return type(source.adapter) is SOURCES.get(source.name)
 
 
 def _exact_count(source: SourceCheck) -> int | None:
@@ -85,7 +92,7 @@ def _count_note(source: SourceCheck) -> str | None:
 
 
 def _size(source: SourceCheck) -> SourceSize:
-    if (counted := source.counted) and not source.unopened_tar:
+    if (counted := source.counted) and not (source.unopened_tar and _is_one_of_the_14(source)):
         records, mentions = counted.records / counted.share, counted.mentions / counted.share
     else:
         records = OFFICIAL_COUNTS[source.name][0].records

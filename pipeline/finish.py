@@ -66,10 +66,12 @@ def _name_shards(plan: Plan) -> dict[str, str]:
 def _summary(plan: Plan, source: PlannedSource) -> output.SourceSummary:
     receipts = [receipt(sort.folder_of(plan, part)) for part in source.parts]
     reasons = sum((Counter(counts["reasons"]) for counts in receipts), Counter[str]())
+    when_read = [receipt(read.folder_of(plan, part)) for part in source.parts]
+    tracks = {track for counts in when_read for track in counts["tracks"]}
     return output.SourceSummary(
-        track=source.adapter.track,
+        track=tracks.pop() if len(tracks) == 1 else source.adapter.track,
         # Counted when reading, not summed from the other two, so that a lost row shows.
-        read=sum(receipt(read.folder_of(plan, part))["records"] for part in source.parts),
+        read=sum(counts["records"] for counts in when_read),
         written=sum(counts["written"] for counts in receipts),
         rejected=reasons.total(),
         reasons=dict(sorted(reasons.items(), key=lambda pair: (-pair[1], pair[0]))),

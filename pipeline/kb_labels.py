@@ -11,12 +11,11 @@ from oven.linking.api.client import Api
 from oven.linking.api.gathering import Gathered, Tracker, gather
 from oven.linking.api.wanted import refuse_too_many, wanted_names
 from oven.linking.kb_build import kb_folder, publish_into
-from oven.linking.kb_inputs import qid_number
-from oven.pipeline.stages.read import tidy
 from oven.schemas.config import Config, UserPath
-from oven.schemas.errors import InputError
+from oven.schemas.qids import qid_number
 from oven.schemas.records import Mention
 from oven.sources import create_source
+from oven.sources.reading import tidy_batches
 from oven.storage.tables import read_table
 
 WIKIDATA_API = "https://www.wikidata.org/w/api.php"
@@ -43,7 +42,7 @@ def fetch_kb(
     with kb_folder(out) as output:
         named = named_qids(config)
         refuse_too_many(len(named), "entities in its overrides and pinned links")
-        wanted = wanted_names(distinct_mentions(config), config.linking)
+        wanted = wanted_names(_noting_given(distinct_mentions(config), named), config.linking)
         gathered = gather(wanted, named, *apis, track)
         inputs = [{"name": api.name, "sha256": api.checksum} for api in apis]
         kb = publish_into(output, gathered.entities, inputs)
@@ -54,15 +53,19 @@ def distinct_mentions(config: Config) -> Iterator[Mention]:
     """Lazily, so that a config with too many is refused without reading all of it."""
     seen: set[Mention] = set()
     for source in [create_source(*named) for named in sorted(config.sources.items())]:
-        try:
-            for batch in (batch for part in source.parts() for batch in source.read(part)):
-                records = tidy(pl.DataFrame(batch), source.track == "query")
-                usable = records.filter(pl.col("problem").is_null()).select(Mention._fields)
-                new = {Mention(*row) for row in usable.unique().iter_rows()} - seen
-                seen |= new
-                yield from new
-        except InputError as error:
-            raise InputError(f"{source.name}: {error}") from None
+        for records in (batch for part in source.parts() for batch in tidy_batches(source, part)):
+            usable = records.filter(pl.col("problem").is_null()).select(Mention._fields)
+            new = {Mention(*row) for row in usable.unique().iter_rows()} - seen
+            seen |= new
+            yield from new
+
+
+def _noting_given(mentions: Iterator[Mention], named: set[int]) -> Iterator[Mention]:
+    for mention in mentions:
+        if mention.given_id:
+            named.add(int(mention.given_id[1:]))
+            refuse_too_many(len(named), "entities that it names by QID")
+        yield mention
 
 
 def named_qids(config: Config) -> set[int]:

@@ -74,7 +74,8 @@ class LinkingCheck:
         path = self._config.kb
         if not files.is_file(path) and not files.is_folder(path):
             raise InputError(f"kb: {path} does not exist. Name a table or a built folder.")
-        if files.is_folder(path) or input_size(path) < _LARGE_TABLE_BYTES:
+        has_no_head = re.search(r"(?i)\.(xls[xm]?|ods|json)$", path)
+        if files.is_folder(path) or has_no_head or input_size(path) < _LARGE_TABLE_BYTES:
             self._open_kb()
             return
         if dump_kind(path):

@@ -104,12 +104,12 @@ def plan_parts(
     checksums = {path: checksum(path) for path in paths}
     _refuse_copies(parts, checksums)
     code = code_version("schemas", "storage", "sources", "linking", "dataset", "pipeline")
-    settings = (code, library_versions(), adapter.name, adapter.held_out, adapter.image_root)
+    settings = (code, library_versions(), adapter.name, adapter.fingerprinted())
     planned = []
     for number, part in enumerate(parts):
         folders = {folder: input_stamp(folder) for folder in part.folders}
         contents = {role: checksums[path] for role, path in part.files.items()}
-        key = fingerprint(settings, part.name, part.spans, contents, folders)
+        key = fingerprint(settings, part.name, part.spans, part.details, contents, folders)
         watched = folders | {path: stamps[path] for path in part.files.values()}
         planned.append(PlannedPart(adapter.name, number, part, watched, key))
     inputs = dict(sorted((files.name_of(path), checksums[path]) for path in paths))

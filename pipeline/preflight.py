@@ -8,6 +8,7 @@ from oven.pipeline.plan import Plan
 from oven.pipeline.progress import Steps
 from oven.pipeline.source_checks import SourceCheck
 from oven.schemas.config import Config
+from oven.sources.registry import introduce
 
 _THREADS = 4
 
@@ -17,6 +18,7 @@ class Preflight:
 
     def __init__(self, config: Config, work: str) -> None:
         self.sources = [SourceCheck(name, config, work) for name in sorted(config.sources)]
+        introduce(source.adapter for source in self.sources if source.adapter)
         with ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(SourceCheck.run, self.sources))
         self._linking_findings = Findings()

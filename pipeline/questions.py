@@ -1,5 +1,7 @@
 """Questions for the entity track."""
 
+from collections.abc import Sequence
+
 from oven.schemas.records import Mention
 from oven.schemas.text import giveaways, holds_any
 
@@ -57,12 +59,15 @@ TEMPLATES: dict[str, tuple[str, ...]] = {
 }
 
 
-def fair_questions(mention: Mention, answer: str, entity_text: str) -> list[str]:
+def fair_questions(
+    mention: Mention, answer: str, entity_text: str, templates: Sequence[str] = ()
+) -> list[str]:
     """The questions that may be asked about a mention: those that do not hold its answer."""
     phrases = giveaways(answer, entity_text)
     if mention.question:
         return [] if holds_any(mention.question, phrases) else [mention.question]
-    own = [t.replace("{kind}", mention.kind) for t in TEMPLATES.get(mention.kind, _ANY_KIND)]
+    templates = templates or TEMPLATES.get(mention.kind, _ANY_KIND)
+    own = [template.replace("{kind}", mention.kind or "thing") for template in templates]
     return [q for q in own if not holds_any(q, phrases)] or [
         q for q in _GENERAL if not holds_any(q, phrases)
     ]

@@ -1,6 +1,7 @@
 """Checking one source: its settings, its files, its records and its photos."""
 
 import contextlib
+import copy
 import dataclasses
 import itertools
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from oven.schemas.config import Config
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import hash_columns
 from oven.sources import Source, create_source
+from oven.sources.own.base import OwnSource
 from oven.sources.registry import SOURCES
 from oven.sources.required_files import missing_files
 from oven.storage import archives, files
@@ -53,20 +55,27 @@ class SourceCheck:
         self._source: PlannedSource | None = None
         self._unread = False
         self._listing: list[str] = []
+        self.adapter: Source | None = None
+        settings = config.sources[name]
+        with self.findings.collecting():
+            self.adapter = create_source(name, settings)
+        if self.adapter is None and name in SOURCES and not settings.type:
+            self.adapter = SOURCES[name](name, settings)  # a wrong key hides no other fault
 
     def run(self) -> None:
-        with self.findings.collecting():
-            create_source(self.name, self._config.sources[self.name])
-        if self.name not in SOURCES:
+        if self.adapter is None:
             return
-        self._adapter = SOURCES[self.name](self.name, self._config.sources[self.name])
-        path_exists = False
+        self._adapter, path_exists = self.adapter, False
         with self._collecting():
-            Tree(self._adapter.settings.path)
-            path_exists = True
+            path = self._adapter.settings.path
+            if not isinstance(self._adapter, OwnSource):
+                Tree(path)
+                path_exists = True
+            elif not files.is_folder(path):
+                input_size(path)  # it must exist
             self._find_parts()
-        own_root = self._adapter.image_root != self._adapter.settings.path
-        if self._config.images != "skip" and (path_exists or own_root):
+            path_exists = True
+        if self._config.images != "skip" and (path_exists or self._adapter.settings.image_root):
             with self._collecting():
                 self._start_listing()
         if self._source and not self._unread:
@@ -89,9 +98,8 @@ class SourceCheck:
         self.unopened_tar = _large_tar_of(adapter)
         if self.unopened_tar:
             self.findings.postponed.append(self._find_parts_in_tars)
-            adapter = type("WithoutTars", (type(adapter),), {"tars": ""})(
-                self.name, adapter.settings
-            )
+            adapter = copy.copy(adapter)
+            adapter.tars = ""
         try:
             parts = adapter.parts()
         except InputError as error:
@@ -121,8 +129,16 @@ class SourceCheck:
             raise InputError(
                 f"{root} is no folder or archive. Set `image_root` to the photos' folder."
             )
-        self._batches = list_photos(root, self._adapter.photos)
-        tars = (t for t in _tars(root) if not self._adapter.photos.ignores(files.name_of(t)))
+        self._batches = list_photos(
+            root, self._adapter.photos, within := self._adapter.photo_folders()
+        )
+        tops = [root] if within is None else [f"{root}/{name}" for name in sorted(within)]
+        tars = (
+            t
+            for top in tops
+            for t in _tars(top)
+            if not self._adapter.photos.ignores(files.name_of(t))
+        )
         if sum(map(files.size, tars)) < _LARGE_TAR_BYTES:
             self._list_photos(_PHOTOS_TO_LIST_LARGE if self._unread else _PHOTOS_TO_LIST_SMALL)
         if not self.all_photos_listed:
@@ -197,7 +213,7 @@ def _checksum_if_small(path: str) -> str:
 def _also_missing(adapter: Source, reported: str) -> str:
     elsewhere = "image_data.json" if adapter.settings.image_data else None
     with contextlib.suppress(InputError):  # the fault that is being reported, met again
-        missing = missing_files(adapter.name, adapter.tree())
+        missing = missing_files(adapter.settings.type or adapter.name, adapter.tree())
         if others := [name for name in missing if name not in reported and name != elsewhere]:
             return f"\n{adapter.name}: {adapter.settings.path} also lacks {', '.join(others)}."
     return ""
@@ -228,6 +244,8 @@ def _tars(root: str, depth: int = 1) -> Iterator[str]:
 def _extent(planned: PlannedPart) -> int:
     """A number that grows with a part's records. Tables that all parts share do not count."""
     part = planned.part
+    if not part.files:
+        return len(part.folders) or 1
     role, path = next(iter(part.files.items()))
     spans = part.spans.get(role) or [span for spans in part.spans.values() for span in spans]
     return len(part.folders) or sum(end - start for start, end in spans) or input_size(path)

@@ -7,7 +7,15 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+)
 
 from oven.schemas.errors import InputError, suggest
 
@@ -15,6 +23,10 @@ UserPath = str | os.PathLike[str]
 S = TypeVar("S", bound=BaseModel)
 
 _MAX_DEFAULT_WORKERS = 8
+_MENDS = {
+    "missing": "add this key",
+    "string_pattern_mismatch": "use up to 64 English letters, digits, _ and -",
+}
 
 
 def resolve_path(path: UserPath, base: str = "") -> str:
@@ -53,12 +65,33 @@ class Section(BaseModel):
         return values
 
 
+def _adapter_reference(name: str, info: ValidationInfo) -> str:
+    """In 'birds.py:Birds' the file is a path. Anything else is a name."""
+    match = re.fullmatch(r"(.+\.py)(:\w+)?", name)
+    return resolve_path(match[1], info.context or "") + (match[2] or "") if match else name
+
+
+def _as_list(values: object) -> object:
+    return values if isinstance(values, list | tuple) else [values]
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+# A source's name is part of file names.
+SourceName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+
+
 class SourceSettings(Section):
+    type: Annotated[Text, AfterValidator(_adapter_reference)] | None = None
     path: Location
     image_root: Location | None = None
     held_out: list[str] | None = None
     image_data: Location | None = None
     classes: Location | None = None
+    kind: Text | None = None
+    split: Text | None = None
+    columns: dict[str, Text] = {}
+    templates: Annotated[list[Text], BeforeValidator(_as_list), Field(max_length=200)] = []
+    options: dict[str, pydantic.JsonValue] = {}
 
 
 def _encoder_name_or_folder(name: str, info: ValidationInfo) -> str:
@@ -97,9 +130,7 @@ class SplitSettings(Section):
 
 
 class PinSettings(Section):
-    splits: Annotated[
-        list[Location], BeforeValidator(lambda paths: paths if isinstance(paths, list) else [paths])
-    ] = []
+    splits: Annotated[list[Location], BeforeValidator(_as_list)] = []
     links: Location | None = None
 
 
@@ -112,7 +143,7 @@ class Config(Section):
     pin: PinSettings = Field(default=PinSettings(), exclude=True)
     linking: LinkingSettings = LinkingSettings()
     splits: SplitSettings = SplitSettings()
-    sources: dict[str, SourceSettings] = Field(min_length=1, exclude=True)
+    sources: dict[SourceName, SourceSettings] = Field(min_length=1, exclude=True)
 
     @pydantic.model_validator(mode="after")
     def _resize_only_embedded(self) -> Self:
@@ -139,7 +170,7 @@ def validated(section: type[S], values: dict[str, Any], origin: str, folder: str
     except pydantic.ValidationError as error:
         faults = [
             f"{origin}, {'.'.join(map(str, fault['loc'])) or 'top level'}: "
-            + fault["msg"].removeprefix("Value error, ").replace("Field required", "add this key")
+            + _MENDS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
             for fault in error.errors()
         ]
         raise InputError("\n".join(faults)) from None

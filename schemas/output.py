@@ -6,7 +6,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from oven.schemas.photos import PhotoLayout
-from oven.schemas.records import Track
+from oven.schemas.records import SourceTrack, Track
 
 FORMAT_VERSION = 1
 
@@ -73,7 +73,7 @@ PHOTO_SCHEMA = pa.schema(
 
 
 class SourceSummary(BaseModel):
-    track: Track
+    track: SourceTrack
     read: int
     written: int
     rejected: int

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     # Linking
     BLOCKED = "blocked"
     DROPPED = "dropped"
+    UNKNOWN_ENTITY = "unknown_entity"
     NO_MATCH = "no_match"
     LOW_CONFIDENCE = "low_confidence"
     ONLY_BROADER = "only_broader"

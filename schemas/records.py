@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 Track = Literal["entity", "query"]
+SourceTrack = Track | Literal["both"]  # a record with a question is in the query track
 
 MAX_TEXT_LENGTH = 2000
 MAX_SLOTS = 8
@@ -20,6 +21,7 @@ class Mention(NamedTuple):
     taxon_name: str = ""
     commons_category: str = ""
     wordnet30_id: str = ""  # an offset in WordNet 3.0, such as 02084071-n
+    given_id: str = ""  # a QID that the source itself gives
 
 
 RECORD_SCHEMA = pl.Schema(

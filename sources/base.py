@@ -1,9 +1,9 @@
 """What every adapter is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow as pa
 from oven.schemas.config import SourceSettings
 from oven.schemas.photos import PhotoLayout
 from oven.schemas.reasons import Reason
-from oven.schemas.records import KEY_PAIR_SCHEMA, RECORD_SCHEMA, Track
+from oven.schemas.records import KEY_PAIR_SCHEMA, RECORD_SCHEMA, SourceTrack
 from oven.storage.tree import Tree
 
 
@@ -26,19 +26,22 @@ class Part:
     files: Mapping[str, str]  # by role; the main one first
     spans: Mapping[str, list[tuple[int, int]]] = field(default_factory=dict)  # bytes, by role
     folders: tuple[str, ...] = ()  # whose file names are the records
+    details: Mapping[str, Any] = field(default_factory=dict)  # anything else, as JSON values
 
 
 class Source(ABC):
-    track: ClassVar[Track]
+    track: ClassVar[SourceTrack]
     splits: ClassVar[tuple[str, ...]]  # the source's own
     default_held_out: ClassVar[tuple[str, ...]] = ()
     photos: ClassVar[PhotoLayout] = PhotoLayout()
-    tars: ClassVar[str] = ""  # a glob for the large tars that hold annotations
+    tars: str = ""  # a glob for the large tars that hold annotations
     extra_keys: ClassVar[tuple[str, ...]] = ()  # config keys that only some sources take
+    templates: ClassVar[Sequence[str]] = ()  # questions for its labels, instead of ours
 
     def __init__(self, name: str, settings: SourceSettings) -> None:
         self.name = name
         self.settings = settings
+        self.neighbours: dict[str, str] = {}  # the `image_root` of the users' other sources
 
     @property
     def held_out(self) -> list[str]:
@@ -48,6 +51,20 @@ class Source(ABC):
     @property
     def image_root(self) -> str:
         return self.settings.image_root or self.settings.path
+
+    @property
+    def own_templates(self) -> list[str]:
+        own = [self.templates] if isinstance(self.templates, str) else self.templates
+        return list(self.settings.templates or own)
+
+    def fingerprinted(self) -> Mapping[str, object]:
+        """All that its records and questions depend on, besides our code and its parts."""
+        settings = self.settings.model_dump(exclude={"path", "image_data", "classes"})
+        return settings | {"held_out": self.held_out, "image_root": self.image_root}
+
+    def photo_folders(self) -> set[str] | None:
+        """The folders directly under `image_root` that hold its photos, or None for all."""
+        return None
 
     def tree(self) -> Tree:
         return Tree(self.settings.path, self.tars)
@@ -60,7 +77,7 @@ class Source(ABC):
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
         """Every record of the part. A bad one is emitted with its `problem`, never dropped."""
 
-    def key_pairs(self, part: Part) -> pl.DataFrame:
+    def key_pairs(self, part: Part, records: pl.DataFrame) -> pl.DataFrame:
         """Pairs of keys that name one photo, for a source that shares photos with others."""
         return KEY_PAIR_SCHEMA.to_frame()
 

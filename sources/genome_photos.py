@@ -45,7 +45,7 @@ class GenomePhotoSource(Source):
         )
         return photos.drop_nulls("photo")
 
-    def key_pairs(self, part: Part) -> pl.DataFrame:
+    def key_pairs(self, part: Part, records: pl.DataFrame) -> pl.DataFrame:
         # Photos without questions count too: one may be the only bridge from Flickr to COCO.
         photos = self.read_photos(part)
         return pl.concat(

@@ -1,5 +1,9 @@
 """The adapters, by config name."""
 
+import contextlib
+import importlib.metadata
+from collections.abc import Iterable
+
 from oven.schemas.config import SourceSettings
 from oven.schemas.errors import InputError, suggest
 from oven.sources.base import Source
@@ -11,6 +15,12 @@ from oven.sources.gldv2 import Gldv2
 from oven.sources.imagenet21k import ImageNet21k
 from oven.sources.inaturalist2017 import INaturalist2017
 from oven.sources.okvqa import OkVqa
+from oven.sources.own.base import OwnSource
+from oven.sources.own.coco import Coco
+from oven.sources.own.code import find_code
+from oven.sources.own.folder import Folder
+from oven.sources.own.loaded import with_code
+from oven.sources.own.table import Table
 from oven.sources.sports100 import Sports100
 from oven.sources.sun397 import Sun397
 from oven.sources.textvqa import TextVqa
@@ -34,18 +44,51 @@ SOURCES: dict[str, type[Source]] = {
     "visual_genome": VisualGenome,
     "textvqa": TextVqa,
 }
-_COMMON_KEYS = ("path", "image_root", "held_out")
+BUILT_IN: dict[str, type[Source]] = {**SOURCES, "table": Table, "folder": Folder, "coco": Coco}
+ENTRY_POINTS = "oven.sources"
+_COMMON_KEYS = ("type", "path", "image_root", "held_out")
 
 
 def create_source(name: str, settings: SourceSettings) -> Source:
-    if name not in SOURCES:
-        raise InputError(f"sources.{name}: unknown source. {suggest(name, SOURCES)}")
-    adapter = SOURCES[name]
-    keys = (*_COMMON_KEYS, *adapter.extra_keys)
+    adapter = _adapter(name, settings.type)
+    keys = (*_COMMON_KEYS, *adapter.extra_keys, *["templates"] * (adapter.track != "query"))
     for key in sorted(settings.model_fields_set - set(keys)):
-        raise InputError(f"sources.{name}: unknown key '{key}'. {suggest(key, keys)}")
+        raise InputError(f"sources.{name}: unknown key '{key}'. {suggest(key, set(keys))}")
     for split in sorted(set(settings.held_out or ()) - set(adapter.splits)):
         raise InputError(
             f"sources.{name}.held_out: it has no split '{split}'. {suggest(split, adapter.splits)}"
         )
     return adapter(name, settings)
+
+
+def introduce(sources: Iterable[Source]) -> None:
+    """Users' sources may list the same files, so each learns where the others' photos lie."""
+    own, roots = [source for source in sources if isinstance(source, OwnSource)], {}
+    for source in own:
+        with contextlib.suppress(InputError):  # its own check reports that
+            roots[source.name] = source.image_root
+    for source in own:
+        source.neighbours = {name: root for name, root in roots.items() if name != source.name}
+
+
+def _adapter(name: str, chosen: str | None) -> type[Source]:
+    """Ours come first, so that installing a package never changes a build."""
+    wanted = chosen or name
+    if wanted.lower() in BUILT_IN:
+        return BUILT_IN[wanted.lower()]
+    if ":" not in wanted and not wanted.endswith(".py"):
+        points = importlib.metadata.entry_points(group=ENTRY_POINTS)
+        targets = sorted({point.value for point in points if point.name == wanted})
+        if len(targets) > 1:
+            raise InputError(f"sources.{name}: set `type` to one of {' and '.join(targets)}.")
+        if not targets:
+            valid = suggest(wanted, {*(BUILT_IN if chosen else SOURCES), *points.names})
+            own = "" if chosen else ' For data of your own, add type = "table", "folder" or "coco".'
+            raise InputError(
+                f"sources.{name}: unknown {'type' if chosen else 'source'}. {valid}{own}"
+            )
+        wanted = targets[0]
+    try:
+        return with_code(find_code(wanted))
+    except InputError as error:
+        raise InputError(f"sources.{name}: {error}") from None

@@ -60,7 +60,7 @@ class TextVqa(Source):
             photo_key="openimages:" + pl.col("photo"),
         )
 
-    def key_pairs(self, part: Part) -> pl.DataFrame:
+    def key_pairs(self, part: Part, records: pl.DataFrame) -> pl.DataFrame:
         origins, _ = read_objects(
             part.files["data"],
             part.spans["data"],

@@ -42,11 +42,15 @@ def read_bytes(path: str, start: int = 0, end: int | None = None) -> bytes:
 
 
 def read_text(path: str) -> str:
+    return as_text(read_bytes(path), path)
+
+
+def as_text(data: bytes, path: str, first_line: int = 1) -> str:
     """UTF-8 text with any line ends turned into newlines."""
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + first_line
         raise InputError(
             f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8."
         ) from None

@@ -77,6 +77,16 @@ def decode_each(items: Iterable[msgspec.Raw], shape: type[T]) -> tuple[list[T], 
     return good, bad
 
 
+def refuse_deep_nesting(path: str, data: bytes) -> None:
+    _, chars, _ = _brackets(data, 0)
+    _refuse_depth(path, np.cumsum(np.where(chars & 2, 1, -1)).max(initial=0))
+
+
+def _refuse_depth(path: str, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(f"{path} nests deeper than {MAX_NESTING} levels. Replace it.")
+
+
 def _parse(path: str, start: int, data: bytes, shape: Any) -> Any:
     try:
         return msgspec.json.decode(data, type=shape)
@@ -108,8 +118,7 @@ def _find_lists(path: str) -> tuple[list[list[int]], int]:
             if len(places):
                 list_depth = list_depth or (1 if chars[0] == ord("[") else 2)
                 depth = int(depths[-1])
-                if levels.max() > MAX_NESTING:
-                    raise InputError(f"{path} nests deeper than {MAX_NESTING} levels. Replace it.")
+                _refuse_depth(path, levels.max())
             for i in np.flatnonzero((levels == list_depth) & (chars < ord("{"))):
                 in_list = bool(opens[i])
                 if in_list:

@@ -1,17 +1,16 @@
 """Listing the photos under a folder, loose or in archives."""
 
 import itertools
-import re
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 import polars as pl
 
 from oven.schemas.errors import InputError
 from oven.schemas.photos import PhotoLayout
 from oven.storage import archives, files
-from oven.storage.tree import PHOTO_SUFFIX
+from oven.storage.tree import PHOTO_SUFFIX, is_photo
 
-_is_photo = re.compile(PHOTO_SUFFIX).search
 _BATCH = 100_000
 # `stamp` changes when the photo does.
 _FILES = pl.Schema(
@@ -20,11 +19,18 @@ _FILES = pl.Schema(
 LISTING = pl.Schema({**_FILES, "name": pl.String()})
 
 
-def list_photos(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:
-    """Batches of the photos under `root`, in a fixed order, with their `name` by the layout."""
+def list_photos(
+    root: str, layout: PhotoLayout, within: Set[str] | None = None
+) -> Iterator[pl.DataFrame]:
+    """Batches of the photos under `root`, in a fixed order, with their `name` by the layout.
+
+    Of the folders and archives directly under it, only those named `within` are entered.
+    """
     # The root's own name counts, so that it may be the very folder that the layout names.
     name = layout.name_of(f"{files.name_of(root)}/" + pl.col("uri"))
-    for batch in _list_archive(root, "") if files.is_file(root) else _list_folder(root, layout):
+    for batch in (
+        _list_archive(root, "") if files.is_file(root) else _list_folder(root, layout, within)
+    ):
         yield batch.with_columns(name=name).drop_nulls("name")
 
 
@@ -56,11 +62,11 @@ def match_photos(wanted: pl.DataFrame, listings: Iterable[pl.DataFrame], root: s
     return pl.concat(t.select("image", "uri", "stamp") for t in (copies.filter(~several), best))
 
 
-def _list_folder(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:
+def _list_folder(root: str, layout: PhotoLayout, within: Set[str] | None) -> Iterator[pl.DataFrame]:
     loose: list[tuple[str, str, bool, int]] = []
     packed: list[str] = []
     unpacked: set[str] = set()
-    for uri in _walk(root, "", layout, ()):
+    for uri in _walk(root, "", layout, (), within):
         if archives.is_archive(uri):
             packed.append(uri)
             continue
@@ -83,19 +89,38 @@ def _list_folder(root: str, layout: PhotoLayout) -> Iterator[pl.DataFrame]:
             yield from _list_archive(f"{root}/{uri}", f"{uri}/")
 
 
-def _walk(root: str, prefix: str, layout: PhotoLayout, above: tuple[str, ...]) -> Iterator[str]:
+def _walk(
+    root: str,
+    prefix: str,
+    layout: PhotoLayout,
+    above: tuple[str, ...],
+    within: Set[str] | None = None,
+) -> Iterator[str]:
     folder = files.real_path(f"{root}/{prefix}")
     if folder in above:  # a link back up
         return
+    entered = None if within is None else set(map(_folded, within))
     for name, is_dir in sorted(files.scan(folder)):
-        if not is_dir and _is_photo(name):
+        if not is_dir and is_photo(name):
             yield prefix + name
-        elif layout.ignores(name):
+        elif layout.ignores(name) or (entered is not None and _folded(name) not in entered):
             continue
         elif is_dir:
             yield from _walk(root, f"{prefix}{name}/", layout, (*above, folder))
         elif archives.is_archive(name):
             yield prefix + name
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def folders_of_photos(root: str) -> list[str]:
+    """The folders under a folder or archive that directly hold a photo, as paths from it."""
+    if files.is_file(root):
+        return sorted({files.parent_of(uri) for b in _list_archive(root, "") for uri in b["uri"]})
+    uris = _walk(root, "", PhotoLayout(), ())
+    return sorted({files.parent_of(uri) for uri in uris if is_photo(uri)})
 
 
 def _list_archive(archive: str, prefix: str) -> Iterator[pl.DataFrame]:
@@ -120,6 +145,8 @@ def files_in(folders: Sequence[str]) -> pl.Series:
     for archive, wanted in members.items():
         inside = archives.catalog(archive)
         if wanted != [""]:
-            inside = inside.filter(pl.col("name").str.extract(r"^(.*)/").is_in(wanted))
+            inside = inside.filter(
+                pl.col("name").str.extract(r"^(.*)/").fill_null("").is_in(wanted)
+            )
         found.append(inside.select(path=f"{archive}/" + pl.col("name")).collect().to_series())
     return pl.concat(found).sort()

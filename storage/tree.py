@@ -12,13 +12,14 @@ from oven.schemas.errors import InputError
 from oven.storage import archives, files
 from oven.storage.inputs import input_checksum
 
-PHOTO_SUFFIX = r"(?i)\.(jpe?g|png|gif|bmp|webp|tiff?)$"
+PHOTO_ENDINGS = "jpe?g|png|gif|bmp|webp|tiff?"
+PHOTO_SUFFIX = rf"(?i)\.({PHOTO_ENDINGS})$"
 
 MAX_DEPTH = 4
 _PHOTOS_IN_A_PHOTO_FOLDER = 16
 _MAX_SUBFOLDERS = 64  # more than this are class folders
 _SMALL_TAR = 1 << 28
-_is_photo = re.compile(PHOTO_SUFFIX).search
+is_photo = re.compile(PHOTO_SUFFIX).search
 _is_tar_of_photos = re.compile(r"(n\d{8}|images_\d{3})\.tar").fullmatch
 
 
@@ -108,7 +109,7 @@ class _Walk:
         for name, is_dir in files.scan(folder):
             if is_dir:
                 subfolders.append(f"{folder}/{name}")
-            elif not _is_photo(name) and not _is_tar_of_photos(name):
+            elif not is_photo(name) and not _is_tar_of_photos(name):
                 found.append(f"{folder}/{name}")
             elif depth > 1 and (photos := photos + 1) >= _PHOTOS_IN_A_PHOTO_FOLDER:
                 self.photo_folders.append(folder)

@@ -7,11 +7,12 @@ import zipfile
 from pathlib import Path
 
 import polars as pl
+import xlsxwriter
 
 from oven.cli.main import main
-from oven.pipeline.stages.read import tidy
 from oven.schemas.config import SourceSettings
 from oven.sources import create_source
+from oven.sources.reading import read_part
 
 
 def oven(*args):
@@ -25,8 +26,7 @@ def adapter(name, path, **settings):
 
 def records(name, path, **settings):
     source = adapter(name, path, **settings)
-    table = pl.concat(pl.DataFrame(b) for part in source.parts() for b in source.read(part))
-    return tidy(table, source.track == "query").sort("source_id", "slot")
+    return pl.concat(read_part(source, part) for part in source.parts()).sort("source_id", "slot")
 
 
 def write_config(folder, sources, top="", name="test.toml", linking=""):
@@ -68,3 +68,12 @@ def write_archive(archive, members):
             info = tarfile.TarInfo(name)
             info.size = len(data)
             file.addfile(info, io.BytesIO(data))
+
+
+def write_workbook(path, **sheets):
+    options = {"strings_to_formulas": False, "default_date_format": "yyyy-mm-dd"}
+    with xlsxwriter.Workbook(path, options) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)

@@ -4,13 +4,13 @@ import shutil
 
 import polars as pl
 import pytest
-from helpers import adapter, pack, records, write_config
+from helpers import adapter, pack, write_config
 
 from oven.pipeline import build
 from oven.schemas.errors import InputError
-from oven.schemas.records import RECORD_SCHEMA
 from oven.sources import SOURCES
 from oven.sources.samples import LABELS
+from oven.sources.testing import check_source
 
 # Records, held-out records, and the official downloads with what each holds.
 EXPECTED = {
@@ -43,16 +43,10 @@ each_source = pytest.mark.parametrize("name", SOURCES)
 @each_source
 def test_records(demo_config, name):
     root = demo_config.parent / name
-    source, table = adapter(name, root), records(name, root)
-    count, held_out, _ = EXPECTED[name]
-    assert table.schema == RECORD_SCHEMA
-    assert table.height == table.n_unique(["source_id", "slot"]) == count
-    assert table["problem"].null_count() == count
-    assert set(table["split"]) <= set(source.splits)
-    assert table["split"].is_in(source.held_out).sum() == held_out
+    table, (count, held_out, _) = check_source(name, root), EXPECTED[name]
+    assert table.height == table["problem"].null_count() == count
+    assert table["split"].is_in(adapter(name, root).held_out).sum() == held_out
     assert set(table.filter(slot=0)["answer"]) == {label.name for label in LABELS[name]}
-    assert ((table["question"] != "") == (source.track == "query")).all()
-    assert table["photo_key"].str.contains(r"^\w+:.").all()
     assert table["photo_key"].n_unique() == table["image"].n_unique()
 
 

@@ -12,6 +12,7 @@ from scipy.io import savemat
 from oven.pipeline import build
 from oven.schemas.errors import InputError
 from oven.sources import gldv2, visual_genome
+from oven.sources.reading import read_part
 from oven.sources.samples import Label, write_sample
 from oven.sources.votes import settle
 from oven.storage import json_spans
@@ -27,7 +28,8 @@ def append(path, text):
 
 def key_pairs(name, root):
     source = adapter(name, root)
-    return {pair for part in source.parts() for pair in source.key_pairs(part).rows()}
+    pairs = (source.key_pairs(part, read_part(source, part)) for part in source.parts())
+    return {pair for table in pairs for pair in table.rows()}
 
 
 def test_imagenet_small_classes_and_strays(inputs):

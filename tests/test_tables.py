@@ -1,14 +1,18 @@
 import csv
+import datetime
+import gzip
 import io
 import unicodedata
 
 import polars as pl
 import pytest
+import xlsxwriter
+from helpers import write_workbook
 from hypothesis import given
 from hypothesis import strategies as st
 
 from oven.schemas.errors import InputError
-from oven.storage.tables import read_table
+from oven.storage.tables import LINE, Columns, read_columns, read_table, table_pieces
 from oven.storage.tsv import write_tsv
 
 ROWS = [("0034309", "nan"), ("00009069e8450638", "Café, NA")]
@@ -29,6 +33,8 @@ FORMS = {
     "separator hint": "sep=,\n" + CLEAN,
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "other columns": 'x,text,id\n1,nan,0034309\n2,"Café, NA",00009069e8450638\n',
+    "a quoted comma in the header": '"a, b",id,text\n,0034309,nan\n,00009069e8450638,"Café, NA"\n',
+    "two joined files": CLEAN.replace("nan\n", "nan\nid,text\n"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
 }
 
@@ -88,3 +94,78 @@ def test_an_unreadable_table_names_the_cause(tmp_path, data, message):
 def test_written_text_stays_text_in_a_spreadsheet(tmp_path):
     write_tsv(tmp_path / "t.tsv", pl.DataFrame({"a": ["=1+1", "x\ty", '"q', "plain"]}))
     assert (tmp_path / "t.tsv").read_text() == "a\n'=1+1\nx y\n'\"q\nplain\n"
+
+
+@given(
+    st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=30),
+    st.sampled_from(["csv", "csv.gz", "jsonl", "parquet"]),
+    st.integers(1, 60),
+)
+def test_pieces_hold_every_row_once(tmp_path, monkeypatch, rows, suffix, size):
+    path, frame = tmp_path / f"t.{suffix}", pl.DataFrame(rows, ["id", "text"], orient="row")
+    if suffix == "parquet":
+        frame.write_parquet(path, row_group_size=size % 7 + 1)
+    else:
+        data = (frame.write_ndjson() if suffix == "jsonl" else frame.write_csv()).encode()
+        path.write_bytes(gzip.compress(data) if suffix.endswith("gz") else data)
+    monkeypatch.undo()
+    whole = read_table(str(path), ["id", "text"])
+    monkeypatch.setattr("oven.storage.tables.lines.BLOCK_BYTES", size + 8)
+    monkeypatch.setattr("oven.storage.tables.reading.PIECE_BYTES", size)
+    columns = Columns(["id", "text"])
+    pieces = table_pieces(str(path), columns)
+    parts = [rows for piece in pieces for rows in read_columns(str(path), columns, piece)]
+    assert pl.concat(parts).rows() == whole.rows()
+    assert whole.drop(LINE).rows() == rows
+
+
+def test_json_keys_that_first_appear_late_and_numbers(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"id": "a"}\n\n{"id": 7, "Text": "b"}\n')
+    (tmp_path / "t.json").write_text('[{"id": "a"}, {"id": 7, "Text": "b"}]')
+    assert read_table(f"{tmp_path}/t.jsonl", ["id"], ["text"]).rows() == [
+        (1, "a", None),
+        (3, "7", "b"),
+    ]
+    assert read(tmp_path / "t.json") == [("a", None), ("7", "b")]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("t.csv", b"id,text\n1," + b"a" * (17 << 20), "line 2 is over 16 MiB"),
+        ("t.jsonl", b'{"id": "' + b"a" * (17 << 20), "line 1 is over 16 MiB"),
+        ("t.jsonl", b'{"id": "a", "text": "b", "x": %b}' % (b"[" * 101 + b"]" * 101), "100 levels"),
+        ("t.jsonl", b'{"id": "a", "text": {"b": 1}}', "holds lists or objects"),
+        ("t.jsonl", b"", "no column named id or text"),
+        ("t.xlsx", b"id,text", "cannot be read as a workbook"),
+    ],
+    ids=range(6),
+)
+def test_limits_and_wrong_formats(tmp_path, name, data, message):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+def test_a_workbook(tmp_path):
+    def read_sheets(**sheets):
+        write_workbook(tmp_path / "t.xlsx", **sheets)
+        return read(tmp_path / "t.xlsx")
+
+    head = ("id", "text")
+    assert read_sheets(notes=[["about"]], rows=[head, (7, 1.5)]) == [("7", "1.5")]
+    with pytest.raises(InputError, match="sheets 'a' and 'b' both"):
+        read_sheets(a=[head, ("1", "x")], b=[head, ("2", "y")])
+    with pytest.raises(InputError, match="row 2: id was saved as the number"):
+        read_sheets(a=[head, (9069e84, "x")])
+    with pytest.raises(InputError, match="row 2: text was saved as a date"):
+        read_sheets(a=[head, ("1", datetime.date(2020, 3, 1))])
+
+
+def test_a_cell_merged_down_holds_for_each_row(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["id", "1", "2"])
+        sheet.write("B1", "text")
+        sheet.merge_range("B2:B3", "owl")
+    assert read(tmp_path / "t.xlsx") == [("1", "owl"), ("2", "owl")]

@@ -41,7 +41,7 @@ def wanted_names(mentions: Iterable[Mention], settings: LinkingSettings) -> Want
     synonyms = read_synonyms(settings.synonyms) if settings.synonyms else {}
     wanted = Wanted()
     for mention in mentions:
-        if blocklist.blocks(mention) or not (readings := _add(wanted, mention)):
+        if mention.given_id or blocklist.blocks(mention) or not (readings := _add(wanted, mention)):
             continue
         wanted.labels.add(lookup_key(mention.text))
         refuse_too_many(len(wanted.labels), "distinct labels")

@@ -7,8 +7,9 @@ import polars as pl
 
 from oven.linking.dumps.sql import SqlDump
 from oven.linking.dumps.wikidata_items import picture_url
-from oven.linking.kb_inputs import in_entity_schema, qid_number
+from oven.linking.kb_inputs import in_entity_schema
 from oven.schemas.errors import InputError
+from oven.schemas.qids import qid_number
 from oven.storage.parquet import scan_frames, write_frames
 
 _PROPERTIES = ("wikibase_item", "page_image_free", "disambiguation")

@@ -17,6 +17,7 @@ from oven.schemas.hashing import fingerprint, hash_texts
 from oven.schemas.output import LINK_KEY
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
+from oven.sources.reading import MENTION_COLUMNS
 from oven.storage.parquet import read_frame, write_frame
 
 _MENTIONS_IN_A_BATCH = 2000
@@ -40,12 +41,12 @@ def gather(plan: Plan, folder: str, source: str) -> Receipt:
         pl.concat(read_frame(f"{part}/mentions.parquet") for part in parts)
         .filter(pl.col("records") > 0)
         .group_by("mention")
-        .agg(pl.col(read.MENTION_COLUMNS).first(), pl.col("records").sum())
+        .agg(pl.col(MENTION_COLUMNS).first(), pl.col("records").sum())
     )
     count = max(1, math.ceil(mentions.height / _MENTIONS_IN_A_BATCH))
     batch = hash_texts(mentions["text"]) % count
     for number in range(count):
-        chosen = mentions.filter(batch == number).sort(read.MENTION_COLUMNS)
+        chosen = mentions.filter(batch == number).sort(MENTION_COLUMNS)
         write_frame(f"{folder}/{number}.parquet", chosen)
     return {"batches": count}
 
@@ -92,8 +93,10 @@ def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Receipt
     table = read_frame(f"{linking.folder}/links.parquet").with_row_index()
     if earlier := plan.config.pin.links:
         pinned = _pinned_links(earlier, plan.pinned_to["links"], source, plan.linking.kb_folder)
-        blocked = table.filter(reason=Reason.BLOCKED.value)
-        pinned = pinned.join(blocked, on=LINK_KEY[1:], how="anti")
+        settled = table.filter(
+            (pl.col("reason") == Reason.BLOCKED.value) | (pl.col("given_id") != "")
+        )
+        pinned = pinned.join(settled, on=LINK_KEY[1:], how="anti")
         table = table.update(pinned, on=LINK_KEY[1:], include_nulls=True, maintain_order="left")
     mentions, answers = _mentions(table), table["answer"].to_list()
     matches = map(
@@ -103,8 +106,9 @@ def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Receipt
     corrected = links_frame([rows[0].link for rows in found.values()])
     index = pl.Series("index", list(found), table["index"].dtype)
     table = table.update(corrected.with_columns(index), on="index", include_nulls=True)
+    templates = plan.sources[source].adapter.own_templates
     questions = [
-        fair_questions(mention, answer, title) if title else []
+        fair_questions(mention, answer, title, templates) if title else []
         for mention, answer, title in zip(mentions, answers, table["entity_text"], strict=True)
     ]
     table = table.with_columns(

@@ -7,13 +7,12 @@ from oven.pipeline.tasks import Receipt, Task, receipt
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import hash_columns, hash_record_ids, hash_texts
 from oven.schemas.reasons import Reason
-from oven.schemas.records import MAX_TEXT_LENGTH, RECORD_SCHEMA, Mention
-from oven.sources.base import problem
+from oven.sources import reading
+from oven.sources.own.base import OwnSource
+from oven.sources.reading import MENTION_COLUMNS
 from oven.storage import files
 from oven.storage.inputs import input_size, input_stamp
 from oven.storage.parquet import read_frame, write_frame
-
-MENTION_COLUMNS = ("answer", *Mention._fields)
 
 # A few such records are rejected. Many mean that the files are wrong or do not belong together.
 _BAD = [Reason.MALFORMED.value, Reason.UNKNOWN_CLASS.value, Reason.UNKNOWN_PHOTO.value]
@@ -51,39 +50,25 @@ def weight(planned: PlannedPart) -> int:
 
 def read_part(plan: Plan, folder: str, planned: PlannedPart) -> Receipt:
     adapter = plan.sources[planned.source].adapter
-    try:
-        frames = [pl.DataFrame(batch) for batch in adapter.read(planned.part)]
-        pairs = adapter.key_pairs(planned.part)
-    except InputError as error:
-        raise InputError(f"{adapter.name}: {error}") from None
+    records = reading.read_part(adapter, planned.part)
+    pairs = adapter.key_pairs(planned.part, records)
     for path, stamp in planned.stamps.items():
         if input_stamp(path) != stamp:
             raise InputError(f"{path} changed during the build. Run it again.")
-    records = tidy(pl.concat([RECORD_SCHEMA.to_frame(), *frames]), adapter.track == "query")
     rows, mentions = factor_mentions(records.with_columns(source=pl.lit(adapter.name)))
     rows = rows.with_columns(held_out=pl.col("split").is_in(adapter.held_out).fill_null(False))
     write_frame(f"{folder}/rows.parquet", rows.drop("split"))
     write_frame(f"{folder}/mentions.parquet", mentions)
     write_frame(f"{folder}/pairs.parquet", pairs)
     bad = rows.filter(pl.col("problem").is_in(_BAD)).select("source_id", "problem")
-    return {"records": rows.height, "bad": bad.height, "example": bad.sort(pl.all()).head(1).rows()}
-
-
-def tidy(records: pl.DataFrame, has_questions: bool) -> pl.DataFrame:
-    """The checks that every source's records get."""
-    needed = ["source_id", "image", "photo_key", "answer", *(["question"] * has_questions)]
-    texts = pl.col(MENTION_COLUMNS)
-    return records.with_columns(
-        texts.str.strip_chars().str.head(MAX_TEXT_LENGTH).fill_null(""),
-        pl.col("source_id", "photo_key").fill_null(""),
-        problem=pl.col("problem").fill_null(
-            problem(
-                no_answer=pl.col("answer").str.strip_chars() == "",
-                malformed=pl.any_horizontal(pl.col(needed).fill_null("").str.strip_chars() == ""),
-                too_long=pl.any_horizontal(texts.str.len_chars() > MAX_TEXT_LENGTH),
-            )
-        ),
-    ).with_columns(text=pl.when(pl.col("text") == "").then("answer").otherwise("text"))
+    asked = mentions.filter(pl.col("records") > 0)["question"] != ""
+    tracks = sorted({"query" if is_asked else "entity" for is_asked in asked.unique()})
+    return {
+        "records": rows.height,
+        "tracks": tracks,
+        "bad": bad.height,
+        "example": bad.sort(pl.all()).head(1).rows(),
+    }
 
 
 def factor_mentions(records: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -114,9 +99,13 @@ def check_records(plan: Plan, source: PlannedSource) -> None:
         bad, records = counts["bad"], counts["records"]
         if bad > max(_TOLERATED_COUNT, _TOLERATED_SHARE * records) or 0 < bad == records:
             source_id, reason = counts["example"][0]
-            main, *others = list(dict.fromkeys(planned.part.files.values()))[:3]
+            paths = list(dict.fromkeys(planned.part.files.values()))
+            main, *others = paths[:3] or [source.adapter.settings.path]
+            mend = "is truncated or from another dataset. Download it again."
+            if isinstance(source.adapter, OwnSource):
+                mend = "must give each record its photo and its label."
             raise InputError(
                 f"{planned.source}: {bad:,} of {records:,} records are unusable, such as "
                 f"'{source_id}' ({reason}). {' or '.join([main, *map(files.name_of, others)])} "
-                "is truncated or from another dataset. Download it again."
+                + mend
             )

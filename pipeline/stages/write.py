@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from oven.pipeline.plan import Plan
-from oven.pipeline.stages import embed, link, read, sort, split
+from oven.pipeline.stages import embed, link, sort, split
 from oven.pipeline.tasks import Receipt, Task, receipt
 from oven.schemas import output
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import DATA_ID_PREFIX, GROUP_PREFIX, IMAGE_ID_PREFIX, format_ids
+from oven.sources.reading import MENTION_COLUMNS
 from oven.storage.parquet import write_output
 
 
@@ -84,6 +85,6 @@ def _photos(plan: Plan) -> Iterator[pl.DataFrame]:
 
 
 def write_links(plan: Plan, folder: str) -> Receipt:
-    tables = (link.links_of(plan, source).sort(read.MENTION_COLUMNS) for source in plan.sources)
+    tables = (link.links_of(plan, source).sort(MENTION_COLUMNS) for source in plan.sources)
     checksum = write_output(f"{plan.staged}/{output.LINKS}", tables, output.LINK_SCHEMA)
     return {"outputs": {output.LINKS: checksum}}
