@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install -qq --constraint constraints.txt
-PACKAGES := schemas storage sources linking dataset pipeline cli
+PACKAGES := schemas storage sources linking dataset pipeline evaluation review cli
 
 .PHONY: install demo test test-train lint bench pins
 

@@ -11,6 +11,9 @@ from oven.schemas.errors import OvenError
 
 _INPUT_FILES = ("table", "queries", "kb", "overrides", "synonyms", "blocklist", "conceptnet")
 _KB_HELP = "a built knowledge base, or a table or Wiki6M file (built once and cached)"
+_GOLD_HELP = "a build, or OVEN's official JSONL files"
+_ROOTS_HELP = "where the photos are now, if they have moved"
+_SPLITS = ("val", "test", "human")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -120,6 +123,48 @@ def make_parser() -> argparse.ArgumentParser:
     settings.add_argument(
         "--no-default-blocklist", dest="default_blocklist", action="store_const", const=False
     )
+
+    evaluate = add(commands, "evaluate", "scoring.evaluate", "score predictions against the gold")
+    evaluate.add_argument("--gold", required=True, nargs="+", metavar="PATH", help=_GOLD_HELP)
+    evaluate.add_argument("--predictions", required=True, nargs="+", metavar="FILE")
+    evaluate.add_argument("--against", nargs="+", metavar="FILE", help="a second model's")
+    evaluate.add_argument("--split", choices=_SPLITS, help="default: those that were predicted")
+    evaluate.add_argument("--slices", action="store_true", help="by source, kind and more")
+    evaluate.add_argument("--kb", help="for the slices by popularity")
+    evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    evaluate.add_argument("--json", action="store_true", help="print JSON")
+
+    resolve = add(commands, "resolve", "scoring.resolve", "turn a model's free text into entities")
+    resolve.add_argument("table", metavar="PREDICTIONS.jsonl", help="with data_id and prediction")
+    resolve.add_argument("--kb", required=True, help=_KB_HELP)
+    resolve.add_argument("--out", required=True, metavar="FILE.jsonl")
+    resolve.add_argument("--questions", nargs="+", metavar="GOLD", help=_GOLD_HELP)
+    resolve.add_argument("--method", choices=("linker", "official"), default="linker")
+    resolve.add_argument("--encoder", metavar="MODEL", help="a model name, a folder, or none")
+    resolve.add_argument("--workers", type=int, metavar="N", help="default: the cores, up to 8")
+
+    export = add(commands, "export", "exporting.export", "write a build in another format")
+    export.add_argument("build", metavar="DIR")
+    export.add_argument("--out", required=True, metavar="DIR")
+    formats = ("official", "blind", "webdataset")
+    export.add_argument("--format", choices=formats, default="official", help="default: official")
+    export.add_argument("--without", nargs="+", default=[], metavar="SOURCE", help="leave out")
+    export.add_argument("--roots", metavar="DIR", help=_ROOTS_HELP)
+
+    report = add(commands, "report", "reporting.report", "describe a build in one HTML page")
+    report.add_argument("build", metavar="DIR")
+    report.add_argument("--out", metavar="FILE.html", help="default: DIR.report.html")
+    report.add_argument("--roots", metavar="DIR", help=_ROOTS_HELP)
+
+    review = add(commands, "review", "reviewing.review", "check links and test rows by eye")
+    review.add_argument("build", metavar="DIR")
+    review.add_argument("--overrides", metavar="FILE", help="default: the one that the build used")
+    review.add_argument("--human-review", metavar="FILE", help="default: likewise")
+    review.add_argument("--kb", help="default: likewise")
+    review.add_argument("--roots", metavar="DIR", help=_ROOTS_HELP)
+    review.add_argument("--sample", type=int, default=200, metavar="N", help="default: 200")
+    review.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    review.add_argument("--port", type=int, default=0, metavar="N", help="default: a free one")
     return parser
 
 

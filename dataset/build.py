@@ -31,6 +31,13 @@ class Build:
         pattern = re.compile(rf"data/{track or '[a-z]+'}_{side or '[a-z]+'}-")
         return [name for name in self.manifest.outputs if pattern.match(name)]
 
+    def human_shards(self) -> list[str]:
+        return [name for name in self.manifest.outputs if name.startswith("data/human-")]
+
+    def human_rows(self) -> pl.DataFrame:
+        """Reviewed copies of test rows, with ids of their own. `rows` leaves them out."""
+        return self._rows_of(self.human_shards())
+
     def rejected_files(self) -> list[str]:
         return [name for name in self.manifest.outputs if name.startswith("rejected/")]
 
@@ -39,7 +46,10 @@ class Build:
 
     def rows(self, track: str | None = None, side: str | None = None) -> pl.DataFrame:
         """The written rows, in memory, without embedded photos."""
-        shards = [self.read(name, output.ROW_SCHEMA.names) for name in self.shards(track, side)]
+        return self._rows_of(self.shards(track, side))
+
+    def _rows_of(self, names: list[str]) -> pl.DataFrame:
+        shards = [self.read(name, output.ROW_SCHEMA.names) for name in names]
         return pl.concat(shards) if shards else pl.DataFrame(output.ROW_SCHEMA.empty_table())
 
     def rejected(self) -> pl.DataFrame:

@@ -87,6 +87,8 @@ def write_run(plan: Plan, folder: str, **facts: Any) -> None:
         "fingerprint": plan.key,
         "kb": plan.config.kb,
         "encoder": plan.config.linking.encoder,
+        "overrides": plan.config.linking.overrides,
+        "human_review": plan.config.human_review,
         "work": plan.work,
         "sources": {
             name: {"path": source.adapter.settings.path, "image_root": source.adapter.image_root}

@@ -31,6 +31,7 @@ def data_split(track: str, side: str, unseen: bool) -> str:
 DATA_SPLITS = tuple(
     dict.fromkeys(data_split(t, s, u) for t in TRACKS for s in SIDES for u in (False, True))
 )
+HUMAN_SPLITS = ("human_seen", "human_unseen")
 
 
 def _text(*names: str) -> list[tuple[str, pa.DataType]]:
@@ -88,6 +89,17 @@ class SplitSummary(BaseModel):
     entities: int
 
 
+class HumanSummary(BaseModel):
+    """What people found in the test rows that they reviewed."""
+
+    reviewed: int  # rows of this build with a decision
+    wrong_link: int
+    not_visible: int  # of those with a right link
+    answer_in_question: int  # rewritten questions that tell the answer, which are left out
+    rewritten: int
+    outdated: int  # decisions on rows that are gone, left the test side, or have another entity
+
+
 class Manifest(BaseModel):
     """Holds nothing that depends on where, when or by which runner the build was made."""
 
@@ -102,4 +114,5 @@ class Manifest(BaseModel):
     official_photos: dict[str, int]  # by source, the release's val and test photos kept from train
     sources: dict[str, SourceSummary]
     splits: dict[str, SplitSummary]
+    human: HumanSummary | None = None
     outputs: dict[str, str]  # path in the build: SHA-256

@@ -1,0 +1,1 @@
+"""Scoring predictions, and turning free text into predictions."""
