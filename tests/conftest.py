@@ -47,3 +47,14 @@ def demo_build(demo_config, tmp_path_factory):
 def inputs(demo_config, tmp_path):
     """A copy of the demo's inputs that a test may change."""
     return Path(shutil.copytree(demo_config.parent, tmp_path / "inputs"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=["--disable-quic"])
