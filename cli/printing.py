@@ -43,7 +43,11 @@ def print_summary(build: "Build") -> None:
         for name, source in manifest.sources.items()
     ]
     print_table(["Source", "Read", "Written", "Rejected", "Commonest reasons"], sources)
-    print(f"\n{sum(split.rows for split in manifest.splits.values()):,} rows in {build.path}")
+    if manifest.human:
+        from oven.dataset.human import error_rates
+
+        print(f"\n{error_rates(manifest.human)}")
+    print(f"\n{sum(source.written for source in manifest.sources.values()):,} rows in {build.path}")
     print_unmatched(manifest.unmatched_overrides)
 
 

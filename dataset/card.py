@@ -1,6 +1,7 @@
 """The dataset card, whose header lets `datasets.load_dataset` read the build."""
 
-from oven.schemas.output import IMAGE_MAP, SIDES, TRACKS, Manifest
+from oven.dataset.human import error_rates
+from oven.schemas.output import HUMAN_SPLITS, IMAGE_MAP, SIDES, TRACKS, Manifest
 
 _INTRO = """\
 # An OVEN-style dataset
@@ -37,10 +38,15 @@ def render_card(manifest: Manifest) -> str:
             header += [
                 f"  - {{split: {side}, path: data/{track}_{side}-*.parquet}}" for side in sides
             ]
+    if any(name in manifest.splits for name in HUMAN_SPLITS):
+        header += ["- config_name: human", "  data_files:"]
+        header += ["  - {split: test, path: data/human-*.parquet}"]
     intro = _INTRO.format(track=tracks[0], comparability=_comparability(manifest))
     lines = ["---", "configs:", *header, "---", "", intro]
     if manifest.settings["images"] == "skip":
         lines += ["It was built from annotations alone: no photo was opened or compared.", ""]
+    if manifest.human:
+        lines += [error_rates(manifest.human), ""]
     lines += ["## Splits", "", "| data_split | Rows | Entities |", "| --- | ---: | ---: |"]
     lines += [f"| {name} | {s.rows:,} | {s.entities:,} |" for name, s in manifest.splits.items()]
     lines += ["", "## Sources", "", "| Source | Track | Read | Written | Rejected |"]

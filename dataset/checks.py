@@ -12,6 +12,7 @@ import polars as pl
 
 from oven.dataset.build import Build, open_build
 from oven.dataset.groups import group_by_looks, repeated, smallest_connected
+from oven.dataset.human import human_ids
 from oven.schemas import output
 from oven.schemas.config import UserPath
 from oven.schemas.errors import InputError
@@ -70,6 +71,7 @@ def verify(path: UserPath) -> Verification:
         faults += _entity_faults(rows)
         faults += _photo_faults(rows, photos)
         faults += _account_faults(build, rows)
+        faults += _human_faults(build)
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         unreadable = Fault("files", f"a file cannot be read: {str(error).splitlines()[0]}")
         return Verification([*faults, unreadable], complete=False)
@@ -125,7 +127,12 @@ def _read_shard(build: Build, name: str, faults: list[Fault]) -> pl.DataFrame:
         unexplained = unexplained.filter(unexplained["data_id"] != ids)
     faults += _report("secrecy", unexplained["data_id"], "data_ids that are not the record's hash")
 
-    labels = shard.group_by("answer", "entity_text").agg(pl.col("question").unique())
+    faults += _telling_questions(shard)
+    return _narrow(shard)
+
+
+def _telling_questions(rows: pl.DataFrame) -> Iterator[Fault]:
+    labels = rows.group_by("answer", "entity_text").agg(pl.col("question").unique())
     telling = [
         question
         for answer, title, questions in labels.iter_rows()
@@ -133,8 +140,20 @@ def _read_shard(build: Build, name: str, faults: list[Fault]) -> pl.DataFrame:
         for question in questions
         if holds_any(question, phrases)
     ]
-    faults += _report("secrecy", pl.Series(telling), "questions that hold their answer")
-    return _narrow(shard)
+    return _report("secrecy", pl.Series(telling), "questions that hold their answer")
+
+
+def _human_faults(build: Build) -> Iterator[Fault]:
+    """A human row keeps the promises by being a test row with another question."""
+    if (human := build.human_rows()).is_empty():
+        return
+    test = build.rows(side="test")
+    status = pl.col("data_split").str.extract("_([a-z]+)$")
+    test = test.with_columns(data_id=human_ids(test["data_id"]), data_split="human_" + status)
+    same = ["data_id", "image_id", "entity_id", "data_split"]
+    strays = human.join(test, on=same, how="anti")["data_id"]
+    yield from _report("sides", strays, "human rows that copy no test row")
+    yield from _telling_questions(human)
 
 
 def _narrow(shard: pl.DataFrame) -> pl.DataFrame:

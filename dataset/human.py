@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
+import polars as pl
 
 from oven.schemas.errors import InputError
+from oven.schemas.hashing import DATA_ID_PREFIX, SEPARATOR, format_ids, hash_texts
+from oven.schemas.output import HumanSummary
 from oven.schemas.records import MAX_TEXT_LENGTH
 from oven.storage import files
 from oven.storage.tables import json_lines
@@ -38,3 +41,21 @@ def read_decisions(path: str) -> dict[str, Decision]:
 
 def write_decisions(path: str, decisions: Iterable[Decision]) -> None:
     files.write_bytes(path, msgspec.json.Encoder().encode_lines(decisions))
+
+
+def human_ids(data_ids: pl.Series) -> pl.Series:
+    """A human row has an id of its own, since its question may differ from its test row's."""
+    return format_ids(DATA_ID_PREFIX, hash_texts(data_ids + f"{SEPARATOR}human"))
+
+
+def error_rates(summary: HumanSummary) -> str:
+    def share(count: int, total: int) -> str:
+        return f"{count:,} of {total:,} ({count / max(total, 1):.1%})"
+
+    right = summary.reviewed - summary.wrong_link
+    return (
+        f"Reviewed test rows with a wrong link: {share(summary.wrong_link, summary.reviewed)}. "
+        f"Of the others, with the entity not visible: {share(summary.not_visible, right)}. "
+        f"Questions rewritten: {summary.rewritten:,}, and left out for telling the answer: "
+        f"{summary.answer_in_question:,}. Decisions that no longer apply: {summary.outdated:,}."
+    )

@@ -8,7 +8,7 @@ from typing import Any
 from oven.dataset.card import render_card
 from oven.linking.kb import read_info
 from oven.pipeline.plan import Plan, PlannedSource, library_versions
-from oven.pipeline.stages import link, read, sort, split, write
+from oven.pipeline.stages import human, link, read, sort, split, write
 from oven.pipeline.tasks import receipt
 from oven.schemas import output
 from oven.storage import files
@@ -16,10 +16,13 @@ from oven.storage.inputs import sha256
 
 
 def write_manifest(plan: Plan) -> None:
-    folders = [task.folder for task in (*sort.tasks(plan), *write.table_tasks(plan))]
+    folders = [
+        task.folder for task in (*sort.tasks(plan), *write.table_tasks(plan), *human.tasks(plan))
+    ]
     outputs = {name: sha for f in folders for name, sha in receipt(f)["outputs"].items()}
     outputs |= _name_shards(plan)
     counts = receipt(split.folder_of(plan))
+    reviewed = next((receipt(task.folder) for task in human.tasks(plan)), {})
     kb = read_info(plan.linking.kb_folder)
     manifest = output.Manifest(
         format="oven-pipeline build",
@@ -33,7 +36,8 @@ def write_manifest(plan: Plan) -> None:
         linking_inputs=plan.linking.inputs,
         unmatched_overrides=link.unmatched_overrides(plan),
         sources={name: _summary(plan, source) for name, source in plan.sources.items()},
-        splits=counts["splits"],
+        splits=counts["splits"] | reviewed.get("splits", {}),
+        human=reviewed.get("summary"),
         pinned_to=plan.pinned_to,
         official_photos=counts["official_photos"],
         outputs={},

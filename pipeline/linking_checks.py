@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oven.dataset.build import open_build
+from oven.dataset.human import read_decisions
 from oven.dataset.official import official_files, read_official
 from oven.linking import KnowledgeBase, open_kb
 from oven.linking.blocklist import read_blocklist
@@ -50,6 +51,7 @@ class LinkingCheck:
             functools.partial(self._load, "synonyms"),
             functools.partial(self._load, "blocklist"),
             self._check_conceptnet,
+            self._check_human_review,
             self._check_pinned_links,
             self._check_pinned_splits,
         ]
@@ -117,6 +119,11 @@ class LinkingCheck:
         self._postpone(
             f"conceptnet: only the head of {path} was read.", lambda: self._load("conceptnet")
         )
+
+    def _check_human_review(self) -> None:
+        if path := self._config.human_review:
+            read_decisions(path)
+            self.pinned_to["human_review"] = input_checksum(path)
 
     def _check_pinned_links(self) -> None:
         if path := self._config.pin.links:

@@ -110,7 +110,7 @@ class Manifest(BaseModel):
     knowledge_base: dict[str, Any]
     linking_inputs: dict[str, str]  # checksums of the encoder and of the tables, where used
     unmatched_overrides: list[str]
-    pinned_to: dict[str, str]  # checksums, under `splits`, `links` or an official file's name
+    pinned_to: dict[str, str]  # checksums of `splits`, `links`, `human_review` or official files
     official_photos: dict[str, int]  # by source, the release's val and test photos kept from train
     sources: dict[str, SourceSummary]
     splits: dict[str, SplitSummary]

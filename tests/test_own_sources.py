@@ -130,11 +130,13 @@ def test_a_missing_photo_is_not_replaced_by_its_namesake(tmp_path):
     assert result.rejected().select("source_id", "reason").rows() == [("b/1.jpg", "missing_image")]
 
 
-def test_a_file_that_two_sources_list_is_one_photo(tmp_path):
+@pytest.mark.parametrize("images", ["skip", "embed"])
+def test_a_file_that_two_sources_list_is_one_photo(tmp_path, images):
     photos = [f"birds/Mallard/{n}.jpg" for n in range(20)]
     asked = "".join(f"{photo},pizza,What is it eating?,test\n" for photo in photos[:10])
     write(tmp_path, {"mine.csv": f"image,answer,question,split\n{asked}", **dict.fromkeys(photos)})
-    rows = built(tmp_path, table() + '[sources.b]\ntype = "folder"\npath = "birds"').rows()
+    sources = table() + '[sources.b]\ntype = "folder"\npath = "birds"'
+    rows = built(tmp_path, sources, top=f'images = "{images}"').rows()
     held = rows.filter(pl.col("image_uri").str.contains(r"/\d\.jpg"))
     assert held.height == 10 and not held["data_split"].str.contains("train").any()
 

@@ -56,7 +56,7 @@ def shortlist(plan: Plan, folder: str) -> Receipt:
         root = plan.sources[part.source].adapter.image_root
         photos = read.rows_of(plan, part, "photo", "photo_key").hstack(locate.files_of(plan, part))
         photos = photos.with_columns(
-            file=hash_columns(photos, pl.lit(root), "uri", "stamp"),
+            file=hash_columns(photos, f"{root}/" + pl.col("uri"), "stamp"),
             image=candidates.images_of(photos["photo"]),
             source=pl.lit(part.source),
             archive=compressed_holders(root, photos["uri"]),

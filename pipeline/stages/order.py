@@ -1,6 +1,6 @@
 """The stages of a build, in order."""
 
-from oven.pipeline.stages import embed, inspect, link, locate, read, sort, split, write
+from oven.pipeline.stages import embed, human, inspect, link, locate, read, sort, split, write
 from oven.pipeline.tasks import Stage
 
 STAGES = (
@@ -14,4 +14,5 @@ STAGES = (
     Stage("Sorting rows", sort.tasks),
     Stage("Copying photos", embed.tasks),
     Stage("Writing shards", write.tasks),
+    Stage("Making the human set", human.tasks),
 )
