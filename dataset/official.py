@@ -58,10 +58,10 @@ def read_official(paths: Sequence[str]) -> pl.DataFrame:
 def read_image_map(path: str) -> pl.DataFrame:
     """`image_id` and `path`. The file has no header, and a path may hold commas."""
     lines = pl.read_lines(read_text(path).encode(), name="line")["line"].str.strip_chars()
-    pattern = r'^"?(?<image_id>oven_\d+)"?\s*[,;\t]\s*"?(?<path>.*?)"?$'
+    pattern = r'^"?(?<image_id>oven_\d+|img_[0-9a-f]{16})"?\s*[,;\t]\s*"?(?<path>.*?)"?$'
     table = lines.str.extract_groups(pattern).struct.unnest().drop_nulls()
     if table.is_empty():
         raise InputError(
             f"{path} has no line like 'oven_00000001,coco/train2017/x.jpg'. Replace it."
         )
-    return table.with_columns(pl.col("path").str.replace_all("\\", "/", literal=True))
+    return table.with_columns(pl.col("path").str.replace_many({"\\": "/", '""': '"'}))

@@ -2,8 +2,8 @@
 
 import functools
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 Roots = UserPath | Mapping[str, UserPath] | None
 Row = Mapping[str, Any]
+Place = tuple[str, int, int]  # a data file, a row group and a row
+T = TypeVar("T")
 
 
 class PhotoOpener:
@@ -38,14 +40,20 @@ class PhotoOpener:
         embedded = row.get("image")
         if isinstance(embedded, Image.Image):
             return embedded.convert("RGB")
+        return self._converted(row, pictures.decode)
+
+    def jpeg(self, row: Row) -> bytes:
+        """`open`'s picture as a JPEG. One that needs no change keeps its bytes."""
+        return self._converted(row, pictures.as_jpeg)
+
+    def _converted(self, row: Row, convert: Callable[[bytes, int], T]) -> T:
+        embedded = row.get("image")
         if embedded or self._build.manifest.settings["images"] == "embed":
-            return pictures.decode(
-                embedded["bytes"] if embedded else self._embedded(row["data_id"])
-            )
+            return convert(embedded["bytes"] if embedded else self._embedded(row["data_id"]), 0)
         source, uri = row["source"], row["image_uri"]
         layout = self._build.manifest.sources[source].photos
         try:
-            return pictures.decode(self._read(source, uri), layout.crop_bottom)
+            return convert(self._read(source, uri), layout.crop_bottom)
         except pictures.BadPhoto as error:
             raise InputError(f"{source}: {uri}: {error}. Download it again.") from None
 
@@ -61,7 +69,8 @@ class PhotoOpener:
             self._places[source] = self._locate(source, root)
         if uri not in self._places[source]:
             raise InputError(
-                f"{source}: {uri} is not under {root}. Say where the photos are now, with `roots`."
+                f"{source}: {uri} is not under {root}. "
+                "Say where the photos are now, with `roots` or --roots."
             )
         path = f"{root}/{self._places[source][uri]}"
         if holder := archives.compressed_tar_of(path):
@@ -114,15 +123,28 @@ class PhotoOpener:
         }
 
     def _embedded(self, data_id: str) -> bytes:
+        name, group, row = self._human_places.get(data_id) or self._place_of(data_id)
+        with files.open_read(f"{self._build.path}/{name}") as file:
+            column = pq.ParquetFile(file).read_row_group(group, ["image"], use_threads=False)[0]
+        return bytes(column[row]["bytes"].as_py())
+
+    def _place_of(self, data_id: str) -> Place:
         ids, places = self._embedded_index
         (wanted,) = parse_ids(pl.Series([data_id]))
         found = ids.searchsorted(wanted)
         if found == len(ids) or ids[found] != wanted:
             raise InputError(f"{self._build.path} has no row {data_id}.")
         shard, group, row = places[found].tolist()
-        with files.open_read(f"{self._build.path}/{self._build.shards()[shard]}") as file:
-            column = pq.ParquetFile(file).read_row_group(group, ["image"], use_threads=False)[0]
-        return bytes(column[row]["bytes"].as_py())
+        return self._build.shards()[shard], group, row
+
+    @functools.cached_property
+    def _human_places(self) -> dict[str, Place]:
+        return {
+            data_id: (name, group, row)
+            for name in self._build.human_shards()
+            for group, rows in enumerate(read_row_groups(f"{self._build.path}/{name}", ["data_id"]))
+            for row, data_id in enumerate(rows["data_id"])
+        }
 
     @functools.cached_property
     def _embedded_index(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,5 @@
+"""`oven report`: a build described in one self-contained page."""
+
+from oven.review.report.writing import Report, report
+
+__all__ = ["Report", "report"]
