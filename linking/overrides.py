@@ -1,5 +1,8 @@
 """The user's corrections, which come before everything else."""
 
+import re
+import unicodedata
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -11,18 +14,36 @@ from oven.schemas.errors import InputError
 from oven.schemas.qids import qid_number
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
-from oven.storage.tables import LINE, read_table, refuse_rows
+from oven.storage.tables import LINE, Columns, read_columns, refuse_rows
 
 _OTHER_NAMES = {"answer": "label", "text": "label", "qid": "entity_id", "entity": "entity_id"}
 _CONDITIONS = ("source", "question", "context")
+_FORMULA_GUARD = re.compile(r"""^'+(?=[-=+@"])""")
+COLUMNS = Columns(("label", "entity_id"), (*_CONDITIONS, "exact"), _OTHER_NAMES)
+
+
+def exact_text(text: str) -> str:
+    """Text as an exact row compares it: all counts but what a table's cell cannot keep."""
+    one_line = " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
+    return _FORMULA_GUARD.sub("", one_line)
+
+
+class MentionKey(NamedTuple):
+    """What an exact row applies to. The texts are in the form of `exact_text`."""
+
+    source: str
+    answer: str
+    question: str
+    context: str
 
 
 class Override(NamedTuple):
     line: int
     written: str  # the label, as the table has it
     label: str
-    conditions: tuple[str, ...]  # by _CONDITIONS; an empty one holds for all
+    conditions: tuple[str, ...]  # by _CONDITIONS; in a loose row, an empty one holds for all
     link: Link
+    exact: MentionKey | None = None  # the only mention that it applies to
 
     def __str__(self) -> str:
         source = f" of {self.conditions[0].replace(' ', '_')}" if self.conditions[0] else ""
@@ -33,8 +54,12 @@ class Overrides:
     def __init__(self, rows: list[Override]) -> None:
         self.rows = rows
         self._by_label: dict[str, list[Override]] = {}
+        self._exact: dict[tuple[str, ...], list[Override]] = {}  # by all but the source
         for row in sorted(rows, key=lambda row: [not c for c in reversed(row.conditions)]):
-            self._by_label.setdefault(row.label, []).append(row)
+            if row.exact:
+                self._exact.setdefault(row.exact[1:], []).append(row)
+            else:
+                self._by_label.setdefault(row.label, []).append(row)
 
     def of_source(self, source: str) -> "Overrides":
         return Overrides(
@@ -48,7 +73,7 @@ class Overrides:
         wnid = mention.wordnet30_id and f"n{mention.wordnet30_id.strip('n-')}"
         labels = dict.fromkeys(map(lookup_key, (wnid, answer, mention.text)))
         facts = [lookup_key(fact) for fact in (source, mention.question, mention.context)]
-        return [
+        return self._exactly_matching(mention, answer, source) + [
             row
             for label in labels
             for row in self._by_label.get(label, ())
@@ -58,13 +83,32 @@ class Overrides:
             )
         ]
 
+    def _exactly_matching(self, mention: Mention, answer: str, source: str) -> list[Override]:
+        if not self._exact:
+            return []
+        texts = (answer or mention.text, mention.question, mention.context)
+        rows = self._exact.get(tuple(map(exact_text, texts)), ())
+        return [row for row in rows if row.exact and source in ("", row.exact.source)]
+
 
 def read_overrides(path: str | None, kb: KnowledgeBase | None) -> Overrides:
     """Without a knowledge base, the table is checked but its QIDs are taken on trust."""
     if path is None:
         return Overrides([])
-    table = read_table(path, ["label", "entity_id"], _CONDITIONS, _OTHER_NAMES)
-    table = table.with_columns(pl.exclude(LINE).cast(pl.String))
+    rows: dict[tuple[str, ...], Override] = {}
+    for row in override_rows(path, kb):
+        first = rows.setdefault((row.label, *row.conditions), row)
+        if first.link != row.link:
+            raise InputError(
+                f"{path}, lines {first.line} and {row.line}: '{row.written}' has two targets. "
+                "Keep one."
+            )
+    return Overrides(list(rows.values()))
+
+
+def override_rows(path: str, kb: KnowledgeBase | None) -> Iterator[Override]:
+    """Every row of the table, repeated ones too."""
+    table = pl.concat(read_columns(path, COLUMNS)).with_columns(pl.exclude(LINE).cast(pl.String))
     drop, qid = (
         pl.col("entity_id").str.to_lowercase().eq_missing("drop"),
         qid_number(pl.col("entity_id")),
@@ -72,19 +116,23 @@ def read_overrides(path: str | None, kb: KnowledgeBase | None) -> Overrides:
     refuse_rows(
         path, table, ~drop & qid.is_null(), "entity_id", "Write a QID such as Q42, or drop."
     )
-    rows: dict[tuple[str, ...], Override] = {}
-    for line, label, number, *conditions in table.select(LINE, "label", qid, *_CONDITIONS).rows():
-        key = tuple(lookup_key(text or "") for text in (label, *conditions))
-        if not key[0]:
-            raise InputError(
-                f"{path}, line {line}: the label has no word. Fill it or remove the row."
-            )
-        row = Override(line, label, key[0], key[1:], _link(number, kb, f"{path}, line {line}"))
-        if rows.setdefault(key, row).link != row.link:
-            raise InputError(
-                f"{path}, lines {rows[key].line} and {line}: '{label}' has two targets. Keep one."
-            )
-    return Overrides(list(rows.values()))
+    mark = pl.col("exact").str.to_lowercase().fill_null("no")
+    exact = mark.is_in(["yes", "true"])
+    unclear = ~exact & ~mark.is_in(["no", "false"])
+    refuse_rows(path, table, unclear, "exact", "Write yes, or leave it empty.")
+    for column in ("source", "label"):
+        refuse_rows(path, table, exact & pl.col(column).is_null(), column, "An exact row needs it.")
+    texts = pl.col("label", *_CONDITIONS).fill_null("")
+    for line, number, is_exact, *cells in table.select(LINE, qid, exact, texts).rows():
+        place = f"{path}, line {line}"
+        label, source, question, context = map(exact_text if is_exact else lookup_key, cells)
+        if not label:
+            raise InputError(f"{place}: the label has no word. Fill it or remove the row.")
+        conditions: tuple[str, ...] = (source, question, context)
+        key = MentionKey(source, label, question, context) if is_exact else None
+        if key:  # a fourth condition sets it apart from a loose row with the same words
+            conditions = (lookup_key(source), question, context, source)
+        yield Override(line, cells[0], label, conditions, _link(number, kb, place), key)
 
 
 def _link(qid: int | None, kb: KnowledgeBase | None, place: str) -> Link:

@@ -1,0 +1,90 @@
+"""Where a review finds its knowledge base and keeps its decisions."""
+
+import json
+from dataclasses import dataclass
+
+import msgspec
+
+from oven.dataset import Build
+from oven.review.page.overrides_file import check_form
+from oven.schemas import output
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.errors import InputError
+from oven.storage import files
+from oven.storage.inputs import read_bytes
+
+
+class _Run(msgspec.Struct):
+    kb: str | None = None
+    overrides: str | None = None
+    human_review: str | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    kb: str
+    overrides: str
+    human_review: str
+    config_lines: str  # what the config lacks for the next build to use the decisions
+    warnings: tuple[str, ...]
+
+
+def find_places(
+    build: Build, kb: UserPath | None, overrides: UserPath | None, human_review: UserPath | None
+) -> Places:
+    """Those that are given, else those that the build used, else files beside the build."""
+    run = _read_run(build)
+    kb = kb or run.kb
+    if not kb:
+        raise InputError(
+            f"{build.path} does not say which knowledge base it was built with. Name it with --kb."
+        )
+    table = _file(build, "--overrides", overrides, run.overrides, "overrides.csv")
+    human = _file(build, "--human-review", human_review, run.human_review, "human.jsonl")
+    check_form(table)
+    if files.real_path(table) == files.real_path(human):
+        raise InputError(f"--overrides and --human-review both name {table}. Name two files.")
+    if human.lower().endswith(".gz"):
+        raise InputError(f"{human} is compressed. Unpack it, and name that with --human-review.")
+    lines, warnings = [], []
+    if human != run.human_review:
+        lines.append(f"# At the top, above any [section]:\nhuman_review = {_toml(human)}")
+        if build.manifest.human:
+            warnings.append(_replaces(run.human_review or "a file of decisions", human))
+    if table != run.overrides:
+        lines.append(
+            f"# In [linking], if there is one already:\n[linking]\noverrides = {_toml(table)}"
+        )
+        if "overrides" in build.manifest.linking_inputs:
+            warnings.append(_replaces(run.overrides or "an overrides table", table))
+    return Places(resolve_path(kb), table, human, "\n\n".join(lines), tuple(warnings))
+
+
+def _read_run(build: Build) -> _Run:
+    path = f"{build.path}/{output.RUN}"
+    try:
+        return msgspec.json.decode(read_bytes(path), type=_Run) if files.is_file(path) else _Run()
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}. Remove it, and name the files as options.") from None
+
+
+def _file(build: Build, option: str, given: UserPath | None, used: str | None, suffix: str) -> str:
+    path = resolve_path(given or used or f"{build.path}.{suffix}")
+    if files.is_remote(path) or files.is_folder(path):
+        raise InputError(f"{path} is not a local file. Name one with {option}.")
+    if used and not given and not files.is_file(path):
+        raise InputError(f"{path}, which the build used, is gone. Name it with {option}.")
+    if files.real_path(path).startswith(f"{files.real_path(build.path)}/"):
+        raise InputError(
+            f"{path} is inside the build, which the next build replaces. "
+            f"Name a file outside it with {option}."
+        )
+    return path
+
+
+def _replaces(used: str, path: str) -> str:
+    return f"The build used {used}. A config names only one, so see that {path} has its rows too."
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
