@@ -117,3 +117,12 @@ def _link_with(
 ) -> list[tuple[Link, str]]:
     outcomes = zip(mentions, linker.outcomes(mentions), strict=True)
     return [(o.link, explain(m, o, linker.weights) if explained else "") for m, o in outcomes]
+
+
+def link_mentions(
+    mentions: Sequence[Mention], kb: KnowledgeBase, settings: LinkingSettings, workers: int = 1
+) -> dict[Mention, Link]:
+    """The link of each distinct mention, without overrides."""
+    distinct = sorted(set(mentions))
+    linked = _link_all(distinct, kb, settings, False, workers) if distinct else []
+    return {mention: found for mention, (found, _) in zip(distinct, linked, strict=True)}

@@ -1,0 +1,104 @@
+"""`oven evaluate` and `oven resolve`."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from oven import evaluation
+from oven.cli.printing import print_table
+from oven.evaluation import Evaluation, Figure, SplitScores, TrackScores
+from oven.schemas.config import worker_count
+
+_PARTS = ("SEEN", "UNSEEN", "score")
+_ABSENT = "-"
+
+
+def evaluate(args: Namespace) -> None:
+    options = {name: getattr(args, name) for name in ("against", "split", "slices", "kb", "seed")}
+    result = evaluation.evaluate(args.gold, args.predictions, **options)
+    if args.json:
+        print(json.dumps(result.to_json(), indent=2))
+        for split, scores in result.splits.items():
+            for warning in _warnings(scores):
+                print(f"oven: {split}: {warning}", file=sys.stderr)
+    else:
+        print_evaluation(result)
+
+
+def resolve(args: Namespace) -> None:
+    options = {name: getattr(args, name) for name in ("questions", "method", "encoder")}
+    workers = worker_count(args.workers)
+    rows = evaluation.resolve(args.table, args.kb, args.out, workers=workers, **options)
+    counts = ", ".join(f"{how} {n:,}" for how, n in sorted(rows["method"].value_counts().rows()))
+    print(f"Resolved {rows.height:,} rows into {args.out} ({counts}).", file=sys.stderr)
+
+
+def print_evaluation(result: Evaluation) -> None:
+    for number, (split, scores) in enumerate(result.splits.items()):
+        print("\n" * (number > 0) + f"Split: {split}")
+        compared = scores.missing_against is not None
+        header = ["Rows", "Entities", "%", "95% interval"]
+        header += ["Against", "Difference", "95% interval", "p"] * compared
+        print_table(
+            ["Track", "Part", *header],
+            [(track, part, *_cells(figure)) for track, part, figure in _figures(scores)],
+        )
+        for warning in _warnings(scores):
+            print(warning)
+        _print_slices(scores, compared)
+    if result.left_out:
+        print(f"\n{result.left_out:,} predictions are for other splits, and were left out.")
+    if result.notes:
+        print("", *result.notes, sep="\n")
+
+
+def _figures(scores: SplitScores) -> Iterator[tuple[str, str, Figure]]:
+    for track, figures in scores.tracks.items():
+        yield from ((track, part, f) for part, f in zip(_PARTS, figures, strict=True) if f)
+    if scores.final:
+        yield "both", "final", scores.final
+
+
+def _cells(figure: Figure) -> list[object]:
+    cells = [figure.rows, figure.entities, f"{figure.value:6.2f}", _interval(figure.interval)]
+    if figure.comparison:
+        against, difference, interval, p_value = figure.comparison
+        shown = _ABSENT if p_value is None else f"{p_value:.3f}"
+        cells += [f"{against:6.2f}", f"{difference:+7.2f}", _interval(interval), shown]
+    return cells
+
+
+def _interval(interval: tuple[float, float] | None) -> str:
+    return f"{interval[0]:5.2f} to {interval[1]:5.2f}" if interval else _ABSENT
+
+
+def _warnings(scores: SplitScores) -> Iterator[str]:
+    for whose, count in (("", scores.missing), (" by the second model", scores.missing_against)):
+        if count:
+            yield f"Rows without a prediction{whose}, which count as wrong: {count:,}."
+    for track, figures in scores.tracks.items():
+        if not figures.score:
+            lacking = "UNSEEN" if figures.seen else "SEEN"
+            yield f"No {track} score: the gold has no {lacking} rows there."
+    for track, rows in scores.unpredicted.items():
+        yield f"No final score: none of the {track} track's {rows:,} rows has a prediction."
+    if not scores.unpredicted and list(scores.tracks) in (["entity"], ["query"]):
+        yield f"No final score: the gold has only the {next(iter(scores.tracks))} track."
+
+
+def _print_slices(scores: SplitScores, compared: bool) -> None:
+    for by in dict.fromkeys(found.by for found in scores.slices):
+        rows = [(s.track, s.value, *_slice_cells(s.scores)) for s in scores.slices if s.by == by]
+        header = ["Track", by.capitalize(), "Rows", "SEEN", "UNSEEN", "Score", "95% interval"]
+        header += ["Against", "Difference", "95% interval", "p"] * compared
+        print()
+        padded = [(*row, *[_ABSENT] * (len(header) - len(row))) for row in rows]
+        print_table(header, sorted(padded, key=lambda row: str(row[0])))
+
+
+def _slice_cells(scores: TrackScores) -> list[object]:
+    parts = (scores.seen, scores.unseen)
+    values = [f"{part.value:6.2f}" if part else f"{_ABSENT:>6}" for part in parts]
+    rows = sum(part.rows for part in parts if part)
+    return [rows, *values, *(_cells(scores.score)[2:] if scores.score else [f"{_ABSENT:>6}"])]

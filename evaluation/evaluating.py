@@ -1,0 +1,129 @@
+"""`oven evaluate`: matching predictions with the gold, and choosing what is scored."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from oven.evaluation.gold import PARTS, SPLITS, Gold, GoldLike
+from oven.evaluation.predictions import Predictions, read_predictions
+from oven.evaluation.results import Evaluation, Slice, SplitScores
+from oven.evaluation.scores import score_tracks
+from oven.schemas.config import UserPath
+from oven.schemas.errors import InputError, suggest
+from oven.schemas.qids import qid_number
+
+if TYPE_CHECKING:
+    from oven.linking import KnowledgeBase
+
+_EMPTY = 0  # in place of a QID's number: the row was answered, with nothing
+
+
+def evaluate(
+    gold: GoldLike,
+    predictions: Predictions,
+    *,
+    against: Predictions | None = None,
+    split: str | None = None,
+    slices: bool = False,
+    kb: "UserPath | KnowledgeBase | None" = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Score `data_id` and `pred_entity_id`, from files or a frame, on a build or official files.
+
+    Each split and track that has a prediction is scored, and there a missing one is wrong.
+    `against` is a second model's predictions. A `kb` adds to the slices, and asks for them.
+    """
+    if split is not None and split not in SPLITS:
+        raise InputError(f"There is no split named '{split}'. {suggest(split, SPLITS)}")
+    opened = Gold(gold)
+    rows, slice_names, notes = _gold_rows(opened, slices or kb is not None, kb)
+    given = {"first": predictions} | ({} if against is None else {"second": against})
+    rows = rows.with_columns(**{m: _aligned(opened, rows, found) for m, found in given.items()})
+    models = list(given)
+
+    tallies = _tally(rows, models)
+    predicted = tallies.filter(pl.col("first_given") > 0)["split"].unique().to_list()
+    if split and split not in predicted:
+        raise InputError(
+            f"No prediction is for a {split} row of {opened.name}. "
+            f"Choose --split {' or '.join(sorted(predicted))}, or leave it out."
+        )
+    sliced = {by: _tally(rows, models, by) for by in slice_names}
+    splits = {
+        name: _score_split(name, tallies, sliced, models, seed)
+        for name in SPLITS
+        if name in ([split] if split else predicted)
+    }
+    left_out = tallies.filter(~pl.col("split").is_in(list(splits)))["first_given"].sum()
+    return Evaluation(splits, int(left_out), notes)
+
+
+def _gold_rows(
+    gold: Gold, sliced: bool, kb: "UserPath | KnowledgeBase | None"
+) -> tuple[pl.DataFrame, list[str], list[str]]:
+    if not sliced:
+        return gold.answers(), [], []
+    from oven.evaluation import slices  # the linker takes long to import
+    from oven.linking import open_kb
+
+    rows = gold.answers(slices.COLUMNS)
+    labels, notes = slices.label_rows(gold, rows, None if kb is None else open_kb(kb))
+    return rows.drop(slices.COLUMNS).with_columns(*labels), labels.columns, notes
+
+
+def _aligned(gold: Gold, rows: pl.DataFrame, predictions: Predictions) -> pl.Series:
+    """The predicted QID's number for each gold row, or null."""
+    read = read_predictions(predictions, "pred_entity_id")
+    text = pl.col("pred_entity_id")
+    guesses = read.rows.select(
+        "data_id", guess=pl.when(text.is_null()).then(_EMPTY).otherwise(qid_number(text))
+    )
+    read.refuse(
+        guesses["guess"].is_null(),
+        "pred_entity_id",
+        "Give a QID such as Q42, or nothing. `oven resolve` turns names into QIDs.",
+    )
+    matched = rows.select("data_id").join(guesses, on="data_id", how="left", maintain_order="left")
+    if matched["guess"].count() < guesses.height:
+        read.refuse(
+            ~pl.col("data_id").is_in(rows["data_id"].implode()),
+            "data_id",
+            f"No val, test or human row of {gold.name} has this id. "
+            "Name the gold that the predictions were made for.",
+        )
+    return matched["guess"]
+
+
+def _tally(rows: pl.DataFrame, models: list[str], *by: str) -> pl.DataFrame:
+    """For each entity in each part: its rows, and those that each model got right, and so on."""
+    counts = rows.group_by("part", "qid", *by).agg(
+        (pl.col(models) == pl.col("qid")).sum(),
+        pl.col(models).count().name.suffix("_given"),
+        (pl.col(models) != _EMPTY).sum().name.suffix("_named"),
+        rows=pl.len(),
+    )
+    named = counts.drop("part").hstack(PARTS.drop("data_split")[counts["part"]])
+    return named.group_by("split", "track", "status", "qid", *by).sum()
+
+
+def _score_split(
+    split: str, tallies: pl.DataFrame, sliced: dict[str, pl.DataFrame], models: list[str], seed: int
+) -> SplitScores:
+    totals = tallies.filter(split=split).drop("split", "status", "qid").group_by("track").sum()
+    scored = totals.filter(pl.col("first_given") > 0)
+    if lacking := scored.filter(pl.col(f"{models[-1]}_given") == 0)["track"].sort().to_list():
+        raise InputError(
+            f"The second model has no prediction for the {lacking[0]} track of {split}. "
+            "Give both models the same tracks, or choose a --split."
+        )
+    is_scored = (pl.col("split") == split) & pl.col("track").is_in(scored["track"].to_list())
+    tracks, final = score_tracks(tallies.filter(is_scored), models, seed)
+    slices = [
+        Slice(by, value, track, scores)
+        for by, table in sliced.items()
+        for (value,), part in table.filter(is_scored).sort(by).group_by(by, maintain_order=True)
+        for track, scores in score_tracks(part, models, seed)[0].items()
+    ]
+    missing = {model: int((scored["rows"] - scored[f"{model}_named"]).sum()) for model in models}
+    unpredicted = dict(totals.filter(first_given=0).select("track", "rows").rows())
+    return SplitScores(tracks, final, unpredicted, missing["first"], missing.get("second"), slices)
