@@ -1,9 +1,13 @@
 import csv
 import json
 import shutil
+import signal
 import socket
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -190,6 +194,16 @@ def test_photos_are_served_by_id_alone(served, demo_build):
         assert call(served, f"photos/{name}").status_code == 404
 
 
+def test_a_link_shows_the_photos_of_its_own_rows(served, demo_build):
+    rows = demo_build.rows()
+    for source in ("food101", "okvqa"):
+        link = call(served, f"links?show=linked&source={source}").json()["item"]
+        own = rows.filter(source=source, answer=link["answer"])
+        own = own.filter(question=link["question"]) if link["question"] else own
+        assert len(link["photos"]) == min(own.height, 6) > 0
+        assert set(link["photos"]) <= set(own["data_id"])
+
+
 def test_files_go_beside_the_build_and_the_config_lines_name_them(served, copy, demo_build):
     assert tomllib.loads(served.places.config_lines) == {
         "human_review": f"{copy}.human.jsonl",
@@ -217,6 +231,22 @@ def test_bad_options_are_refused_before_anything_is_written(copy, tmp_path, caps
     (copy / "run.json").unlink()
     with pytest.raises(InputError, match="--kb"):
         review(copy)
+
+
+def test_the_command_prints_its_address_and_stops_on_ctrl_c(copy):
+    code = (
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "from oven.cli.main import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", code, "review", str(copy)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line for line in process.stdout if line.startswith("Open ")).split()[1]
+            assert call(SimpleNamespace(url=address), "about").json()["build"] == "out"
+            process.send_signal(signal.SIGINT)
+            assert process.wait(10) == 0
+        finally:
+            process.kill()
 
 
 @pytest.fixture
@@ -275,6 +305,8 @@ def test_links_decided_from_the_keyboard_reach_the_next_build(tab, tmp_path):
         visit(tab, page)
         assert tab.inner_text("#counts") == "5 of 5 · 4 decided"
         assert tab.inner_text("#context") == "big"
+        press(tab, "f", "f", "f")
+        assert tab.inner_text("#counts") == "1 of 4 · 4 decided"
 
     config = write_config(tmp_path, [], top, linking=f'overrides = "{page.places.overrides}"')
     second = build(config, tmp_path / "out", workers=1)

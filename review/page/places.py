@@ -48,16 +48,14 @@ def find_places(
         raise InputError(f"{human} is compressed. Unpack it, and name that with --human-review.")
     lines, warnings = [], []
     if human != run.human_review:
-        lines.append(f"# At the top, above any [section]:\nhuman_review = {_toml(human)}")
+        lines.append(f"human_review = {_toml(human)}  # at the top, above any [section]")
         if build.manifest.human:
             warnings.append(_replaces(run.human_review or "a file of decisions", human))
     if table != run.overrides:
-        lines.append(
-            f"# In [linking], if there is one already:\n[linking]\noverrides = {_toml(table)}"
-        )
+        lines.append(f"[linking]  # unless the config has this line\noverrides = {_toml(table)}")
         if "overrides" in build.manifest.linking_inputs:
             warnings.append(_replaces(run.overrides or "an overrides table", table))
-    return Places(resolve_path(kb), table, human, "\n\n".join(lines), tuple(warnings))
+    return Places(resolve_path(kb), table, human, "\n".join(lines), tuple(warnings))
 
 
 def _read_run(build: Build) -> _Run:

@@ -1,5 +1,6 @@
 """Starting and stopping the review page."""
 
+import dataclasses
 import secrets
 import socket
 import threading
@@ -52,7 +53,8 @@ class ReviewPage:
         self._thread.start()
 
     def wait(self) -> None:
-        self._thread.join()
+        while self._thread.is_alive():  # with Polars loaded, Ctrl-C cannot end an untimed wait
+            self._thread.join(_STOP_WITHIN_SECONDS)
 
     def close(self) -> None:
         self._server.shutdown()
@@ -79,15 +81,15 @@ def review(
     """Serve the review page of a build on this machine alone. Port 0 takes a free one."""
     if sample < 1:
         raise InputError(f"--sample is {sample}. Choose 1 or more.")
-    if isinstance(build, Build):
-        build, roots = build.path, roots or build.roots
-    opened = open_build(build, roots)
+    opened = build if isinstance(build, Build) else open_build(build)
+    opened = dataclasses.replace(opened, roots=roots or opened.roots)
     places = find_places(opened, kb, overrides, human_review)
     with _listen(port) as listener:
         knowledge, warnings = open_kb(places.kb), list(places.warnings)
         checksums = [given["sha256"] for given in knowledge.info.inputs]
         if checksums != opened.manifest.knowledge_base["inputs"]:
             warnings.append(f"{places.kb} is not the knowledge base that the build used.")
+        knowledge.search(knowledge.title(0)[:80])  # the first search loads compiled code
         rows = sample_rows(opened, sample, seed)
         photos = Photos(opened, rows)
         human = HumanReview(rows, knowledge, places.human_review)

@@ -70,7 +70,7 @@ export function drawLink(item, about, choose) {
     marked: entity.entity_id === (item.decision ?? item.entity_id),
     choose: () => choose(entity),
   })));
-  const noRows = "No photos: the build keeps those of written rows, and this link has none.";
+  const noRows = "No photos: a build has only those of its written rows, and this link has no such row.";
   drawPhotos(item.photos, about.has_photos ? noRows : NO_PHOTOS);
 }
 

@@ -118,7 +118,15 @@ function switchTo(target) {
   return move(views[target].at < 0 ? "undecided" : "here", views[target].at, target);
 }
 
+function nextOption(select) {
+  if (view !== "links") return undefined;
+  select.selectedIndex = (select.selectedIndex + 1) % select.length;
+  return move("undecided", -1);
+}
+
 const ANYWHERE = {
+  s: () => nextOption(byId("source")),
+  f: () => nextOption(byId("show")),
   l: () => switchTo("links"),
   t: () => switchTo("human"),
   arrowleft: () => move("previous"),
@@ -179,6 +187,8 @@ for (const button of document.querySelectorAll("button[data-key]")) {
     act(() => actionFor(button.dataset.key)?.());
   };
 }
+// Nor may a double click decide two.
+byId("item").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
 byId("search").oninput = startSearch;
 byId("source").onchange = byId("show").onchange = () => act(() => move("undecided", -1));
 
