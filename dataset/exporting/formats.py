@@ -31,7 +31,7 @@ def write_official(selection: Selection, parts: Sequence[str], folder: str) -> N
 
 
 def write_blind(selection: Selection, parts: Sequence[str], folder: str) -> None:
-    """Rows and photos come in the order of `data_id`, a hash, so neighbours are unrelated."""
+    """Rows and photos keep the build's order, that of a hash, so neighbours are unrelated."""
     for part in parts:
         _write_lines(f"{folder}/{part}.jsonl", selection.frames(part, _BLIND_FIELDS))
     write_tars(f"{folder}/photos", _bare_photos(selection, parts))

@@ -43,7 +43,7 @@ class Selection:
         )
 
     def frames(self, part: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """The kept rows, a shard at a time, in the order of their `data_id`."""
+        """The kept rows, a shard at a time, in the build's order."""
         for shard in self._shards([part], columns):
             yield shard.filter(self._reason.is_null()).select(columns)
 
