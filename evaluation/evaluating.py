@@ -1,11 +1,12 @@
 """`oven evaluate`: matching predictions with the gold, and choosing what is scored."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from oven.evaluation.gold import PARTS, SPLITS, Gold, GoldLike
-from oven.evaluation.predictions import Predictions, read_predictions
+from oven.evaluation.predictions import Joined, Predictions, read_predictions
 from oven.evaluation.results import Evaluation, Slice, SplitScores
 from oven.evaluation.scores import score_tracks
 from oven.schemas.config import UserPath
@@ -36,9 +37,12 @@ def evaluate(
     if split is not None and split not in SPLITS:
         raise InputError(f"There is no split named '{split}'. {suggest(split, SPLITS)}")
     opened = Gold(gold)
-    rows, slice_names, notes = _gold_rows(opened, slices or kb is not None, kb)
     given = {"first": predictions} | ({} if against is None else {"second": against})
-    rows = rows.with_columns(**{m: _aligned(opened, rows, found) for m, found in given.items()})
+    with ThreadPoolExecutor(1) as pool:  # one thread decodes JSON while Polars works for the other
+        guesses = pool.map(_read_guesses, given.values())
+        rows, slice_names, notes = _gold_rows(opened, slices or kb is not None, kb)
+    for model, read in zip(given, guesses, strict=True):
+        rows = rows.with_columns(_aligned(opened, rows, read).alias(model))
     models = list(given)
 
     tallies = _tally(rows, models)
@@ -71,18 +75,20 @@ def _gold_rows(
     return rows.drop(slices.COLUMNS).with_columns(*labels), labels.columns, notes
 
 
-def _aligned(gold: Gold, rows: pl.DataFrame, predictions: Predictions) -> pl.Series:
-    """The predicted QID's number for each gold row, or null."""
-    read = read_predictions(predictions, "pred_entity_id")
+def _read_guesses(predictions: Predictions) -> Joined:
+    """With `guess`, the number of the predicted QID."""
+    names, rows = read_predictions(predictions, "pred_entity_id")
     text = pl.col("pred_entity_id")
-    guesses = read.rows.select(
-        "data_id", guess=pl.when(text.is_null()).then(_EMPTY).otherwise(qid_number(text))
-    )
-    read.refuse(
-        guesses["guess"].is_null(),
-        "pred_entity_id",
-        "Give a QID such as Q42, or nothing. `oven resolve` turns names into QIDs.",
-    )
+    guess = pl.when(text.is_null()).then(_EMPTY).otherwise(qid_number(text))
+    read = Joined(names, rows.with_columns(guess=guess))
+    mend = "Give a QID such as Q42, or nothing. `oven resolve` turns names into QIDs."
+    read.refuse(pl.col("guess").is_null(), "pred_entity_id", mend)
+    return read
+
+
+def _aligned(gold: Gold, rows: pl.DataFrame, read: Joined) -> pl.Series:
+    """The guess for each gold row, or null."""
+    guesses = read.rows.select("data_id", "guess")
     matched = rows.select("data_id").join(guesses, on="data_id", how="left", maintain_order="left")
     if matched["guess"].count() < guesses.height:
         read.refuse(

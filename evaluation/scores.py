@@ -108,7 +108,8 @@ def _resampled_sums(counts: Floats, qids: NDArray[np.uint32], seed: int) -> Floa
         block = slice(start, start + _ENTITIES_AT_ONCE)
         hashes = hash_numbers(steps[: len(streams[block])], streams[block])
         four_draws_each = hashes.astype("<u8", copy=False).view("<u2")
-        sums += flat[:, block] @ _poisson_quantiles().take(four_draws_each)
+        weights = _poisson_quantiles().take(four_draws_each)
+        sums += np.einsum("ce,er->cr", flat[:, block], weights)  # `@` would wake BLAS's threads
     return sums.reshape(*counts.shape[:-1], RESAMPLES)
 
 

@@ -82,7 +82,8 @@ def _about_entities(qids: pl.Series, kb: KnowledgeBase | None) -> pl.DataFrame:
     for qid in qids.to_list():
         if kb and (number := kb.number_or_heir(qid)) is not None:
             profile = Profile(kb, number)
-            facts.append((qid, "/".join(sorted(profile.sorts)) or None, profile.entity.popularity))
+            sort = "several" if len(profile.sorts) > 1 else min(profile.sorts, default=None)
+            facts.append((qid, sort, profile.entity.popularity))
     schema = pl.Schema({"qid": pl.UInt32(), "sorts": pl.String(), "popularity": pl.Float64()})
     table = pl.DataFrame(facts, schema, orient="row")
     values = table["popularity"].drop_nulls().to_numpy()

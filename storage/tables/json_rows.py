@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import polars as pl
+import stringzilla
 
 from oven.schemas.errors import InputError
 from oven.storage.json_spans import outline, read_items, refuse_deep_nesting
@@ -24,8 +25,8 @@ def read(path: str, columns: Columns, piece: Piece) -> Iterator[pl.DataFrame]:
     if not any(data.strip() for _, data in line_blocks(path, Piece())):
         columns.places(path, [])
     for here, data in line_blocks(path, piece):
-        lines = data.count(b"\n") + (not data.endswith(b"\n"))
-        if b"[" in data or data.count(b"{") > lines:
+        lines = stringzilla.count(data, b"\n") + (not data.endswith(b"\n"))
+        if b"[" in data or stringzilla.count(data, b"{") > lines:
             refuse_deep_nesting(path, data)
         table = _uniform_rows(path, data, lines, columns)
         if table is not None:

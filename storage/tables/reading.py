@@ -76,7 +76,7 @@ def clean_text(table: pl.DataFrame) -> pl.DataFrame:
     """Trimmed, in Unicode form NFC, and null when empty."""
     texts = [table[name] for name, dtype in table.schema.items() if dtype == pl.String]
     # Most text is ASCII, which has one form.
-    wide = [text.name for text in texts if text.str.contains(r"[^\x00-\x7f]").any()]
+    wide = [text.name for text in texts if (text.str.len_bytes() > text.str.len_chars()).any()]
     text = pl.col(pl.String).str.strip_chars()
     table = table.with_columns(pl.col(wide).str.normalize("NFC"))
     return table.with_columns(pl.when(text != "").then(text))
