@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install -qq --constraint constraints.txt
+PIP := $(BIN)/python -m pip install -qq --no-compile --constraint constraints.txt
 PACKAGES := schemas storage sources linking dataset pipeline evaluation review cli
 
 .PHONY: install demo test test-train lint bench pins
@@ -9,7 +9,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/dependencies: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
+	$(PIP) --editable '.[dev,dask,gcp,s3]' --config-settings editable_mode=strict
 	rm -f .venv/modules
 	touch $@
 
@@ -29,7 +29,7 @@ test: install
 # PyTorch stays out of the main environment.
 test-train:
 	$(PYTHON) -m venv .venv-train
-	.venv-train/bin/python -m pip install -qq --constraint constraints.txt '.[dev,train]'
+	.venv-train/bin/python -m pip install -qq --no-compile --constraint constraints.txt '.[dev,train]'
 	.venv-train/bin/pytest tests/test_training.py
 
 lint: install

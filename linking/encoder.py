@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
+from oven.storage import files
 from oven.storage.inputs import input_checksum
+from oven.storage.mirrors import mirrored
 
 _MAX_TOKENS = 64
 _MODEL_NAMES = ("onnx/model.onnx", "model.onnx")
@@ -30,11 +32,13 @@ class EncoderFiles:
 
 def find_encoder(name: str) -> EncoderFiles:
     """The files of a folder, or of a model on Hugging Face, which is downloaded only once."""
-    if os.path.isabs(name):
-        models = [path for model in _MODEL_NAMES if os.path.isfile(path := f"{name}/{model}")]
-        if not models or not os.path.isfile(f"{name}/tokenizer.json"):
+    if os.path.isabs(name) or files.is_remote(name):
+        models = [model for model in _MODEL_NAMES if files.is_file(f"{name}/{model}")]
+        if not models or not files.is_file(f"{name}/tokenizer.json"):
             raise InputError(f"The encoder {name} needs model.onnx and tokenizer.json. {_MEND}")
-        return EncoderFiles(models[0], f"{name}/tokenizer.json")
+        names = (models[0], "tokenizer.json")
+        folder = mirrored(name, names, lambda: names)
+        return EncoderFiles(*(f"{folder}/{name}" for name in names))
     try:
         return EncoderFiles(_download(name, _MODEL_NAMES[0]), _download(name, "tokenizer.json"))
     except Exception as error:  # the hub's client has no common base for its errors
@@ -61,19 +65,19 @@ def load_tokenizer(path: str) -> Any:
 class Encoder:
     """Mean-pooled unit vectors. Each text runs alone on one thread, so none affects another."""
 
-    def __init__(self, files: EncoderFiles) -> None:
+    def __init__(self, found: EncoderFiles) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         try:
-            self._tokenizer = load_tokenizer(files.tokenizer)
+            self._tokenizer = load_tokenizer(found.tokenizer)
             self._session = onnxruntime.InferenceSession(
-                files.model, options, ["CPUExecutionProvider"]
+                found.model, options, ["CPUExecutionProvider"]
             )
         except Exception as error:  # both libraries raise plain exceptions
-            raise InputError(f"{files.model} cannot be loaded ({error}). {_MEND}") from None
+            raise InputError(f"{found.model} cannot be loaded ({error}). {_MEND}") from None
         self._inputs = [given.name for given in self._session.get_inputs()]
         self.encode = functools.lru_cache(_CACHED_TEXTS)(self._encode)
 

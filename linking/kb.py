@@ -14,7 +14,9 @@ from oven.linking.names import NameIndex
 from oven.schemas.errors import InputError
 from oven.schemas.records import MAX_TEXT_LENGTH
 from oven.schemas.text import normalize
+from oven.storage import files
 from oven.storage.inputs import read_bytes
+from oven.storage.mirrors import mirrored
 
 FORMAT_VERSION = 1
 INFO = "kb.json"
@@ -63,7 +65,7 @@ class Hit(NamedTuple):
 
 def read_info(folder: str) -> KbInfo:
     mend = "Make one with `oven kb build`."
-    if not os.path.isfile(f"{folder}/{INFO}"):
+    if not files.is_file(f"{folder}/{INFO}"):
         raise InputError(f"{folder} is not a knowledge base: it has no {INFO}. {mend}")
     try:
         return KbInfo.model_validate_json(read_bytes(f"{folder}/{INFO}"))
@@ -76,6 +78,9 @@ class KnowledgeBase:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        if files.is_remote(folder) and not files.is_file(f"{folder}/{INFO}"):
+            read_info(folder)  # which says so
+        folder = mirrored(folder, [INFO], lambda: [*read_info(self.folder).sizes, INFO])
         self.info = read_info(folder)
         if self.info.format_version > FORMAT_VERSION:
             raise InputError(f"{folder} was built by a newer oven-pipeline. Upgrade to open it.")

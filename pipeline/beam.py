@@ -7,22 +7,38 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import (
+    DirectOptions,
+    GoogleCloudOptions,
+    PipelineOptions,
+    SetupOptions,
+    StandardOptions,
+    TestOptions,
+    WorkerOptions,
+)
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
-from oven.pipeline.tasks import Job, Stage, pending_tasks, reporting_failure, run_task
-from oven.schemas.errors import InputError
+from oven.pipeline import dataflow
+from oven.pipeline.handles import Handle, load_plan
+from oven.pipeline.tasks import Stage, pending_tasks, reporting_failure, run_task
+from oven.schemas.errors import DryRun, InputError
 
 LOCAL_RUNNER = "FnApiRunner"
+_FEWEST_DASK_LANES = 8
 
 
 def pipeline_options(beam_args: Sequence[str]) -> PipelineOptions:
     """Beam drops an option that it does not know, so a typo is caught here."""
+    if any("dask" in word.lower() for word in beam_args):  # its options come with its module
+        try:
+            import apache_beam.runners.dask.dask_runner  # noqa: F401
+        except ImportError:
+            raise InputError("The Dask runner needs oven-pipeline[dask]. Install it.") from None
     options = PipelineOptions(list(beam_args))
     known = options.get_all_options()
     unknown = set(options.get_all_options(retain_unknown_options=True)) - set(known)
@@ -31,6 +47,8 @@ def pipeline_options(beam_args: Sequence[str]) -> PipelineOptions:
         raise InputError(f"{typed} is not an option of this command or of Beam. See --help.")
     standard = options.view_as(StandardOptions)
     standard.runner = standard.runner or LOCAL_RUNNER
+    if standard.runner.lower() in ("dask", "daskrunner"):  # Beam knows it only by its full name
+        standard.runner = "apache_beam.runners.dask.dask_runner.DaskRunner"
     try:
         beam.runners.create_runner(standard.runner)
     except (ValueError, ImportError) as error:
@@ -42,33 +60,61 @@ def runner_name(options: PipelineOptions) -> str:
     return str(options.view_as(StandardOptions).runner)
 
 
-def run_stages(plan: Job, stages: Sequence[Stage], options: PipelineOptions, workers: int) -> None:
-    runner = None
+def check_for_dataflow(options: PipelineOptions, paths: Mapping[str, str | None]) -> None:
+    if "dataflow" in runner_name(options).lower():
+        dataflow.check_job(paths, options.view_as(WorkerOptions).sdk_container_image)
+        cloud = options.view_as(GoogleCloudOptions)
+        for name in ("project", "region", "temp_location"):
+            if not getattr(cloud, name):
+                raise InputError(f"Dataflow needs --{name}.")
+
+
+def run_stages(
+    plan: Handle, stages: Sequence[Stage], options: PipelineOptions, workers: int
+) -> None:
+    runner, lanes = None, 1
     if runner_name(options) == LOCAL_RUNNER and workers > 1:
         runner = FnApiRunner(SubprocessSDKEnvironment.from_command_string(_worker_command()))
         options.view_as(DirectOptions).direct_num_workers = workers
-    with beam.Pipeline(runner, options) as pipeline:
-        ended = pipeline | beam.Create([None])
-        for stage in stages:
-            ended = (
-                ended
-                | f"{stage.title}: list" >> beam.FlatMap(_list_tasks, plan, stage)
-                | f"{stage.title}: spread" >> beam.GroupByKey()
-                | f"{stage.title}: run" >> beam.Map(_run_tasks, plan)
-                | f"{stage.title}: wait" >> beam.GroupByKey()
-            )
+    elif "dask" in runner_name(options).lower():
+        from apache_beam.runners.dask.dask_runner import DaskOptions
+
+        # Dask keeps as many partitions as Create began with, and each runs on one worker.
+        lanes, dask = max(workers, _FEWEST_DASK_LANES), options.view_as(DaskOptions)
+        dask.partition_size = None if dask.npartitions else 1
+    elif "dataflow" in runner_name(options).lower():
+        options.view_as(SetupOptions).sdk_location = "container"  # the image has it all
+        options.view_as(SetupOptions).save_main_session = False
+    pipeline = beam.Pipeline(runner, options)
+    ended = pipeline | beam.Create([(lane, 0) for lane in range(lanes)])
+    for stage in stages:
+        ended = (
+            ended
+            | f"{stage.title}: list" >> beam.FlatMap(_list_tasks, plan, stage)
+            | f"{stage.title}: spread" >> beam.GroupByKey()
+            | f"{stage.title}: run" >> beam.Map(_run_tasks, plan)
+            | f"{stage.title}: wait" >> beam.GroupByKey()
+        )
+    result = pipeline.run()
+    if options.view_as(TestOptions).dry_run and hasattr(result, "job"):
+        size = result.job.proto_pipeline.ByteSize() + len(result.job.json())
+        raise DryRun(f"The job of {size:,} bytes was not submitted, since this is a dry run.")
+    result.wait_until_finish()
+    if client := getattr(result, "client", None):  # Dask's
+        client.close()
 
 
-# Beam checks annotations at run time, and cannot check a protocol such as Job.
-def _list_tasks(_: Any, plan: Any, stage: Stage) -> Iterator[tuple[int, Any]]:
-    tasks = reporting_failure(plan, pending_tasks, stage)
-    # A stage with nothing to do still sends one element, which starts the next stage.
-    yield from enumerate(tasks or [None])
+# Beam checks annotations at run time, so these stay loose.
+def _list_tasks(keyed: Any, plan: Any, stage: Stage) -> Iterator[tuple[int, Any]]:
+    if keyed[0] == 0:
+        tasks = reporting_failure(load_plan(plan), pending_tasks, stage)
+        # A stage with nothing to do still sends one element, which starts the next stage.
+        yield from enumerate(tasks or [None])
 
 
 def _run_tasks(keyed: tuple[int, Iterable[Any]], plan: Any) -> tuple[int, int]:
     for task in filter(None, keyed[1]):
-        reporting_failure(plan, run_task, task)
+        reporting_failure(load_plan(plan), run_task, task)
     return 0, 0
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oven.pipeline import estimates
 from oven.pipeline.estimates import Estimate, SourceSize
-from oven.pipeline.launch import load_config, own_files
+from oven.pipeline.launch import load_config, output_folder
 from oven.pipeline.preflight import Preflight
 from oven.pipeline.source_checks import SourceCheck
 from oven.schemas.config import Config, UserPath, resolve_path, worker_count
@@ -16,7 +16,6 @@ from oven.sources.official_counts import (
     is_official,
 )
 from oven.sources.registry import SOURCES
-from oven.storage.publishing import OutputFolder
 
 _ASSUMED_MENTIONS_A_QUESTION = 0.8
 
@@ -47,7 +46,7 @@ def check(
     findings = preflight.findings()
     if out is not None:
         with findings.collecting():
-            OutputFolder(resolve_path(out), own_files).refuse_foreign()
+            output_folder(resolve_path(out), "").refuse_foreign()
     known = [source for source in preflight.sources if source.adapter]
     official = [source for source in known if _is_one_of_the_14(source)]
     return CheckReport(

@@ -1,7 +1,6 @@
 """The manifest, the card and run.json."""
 
 import json
-import os
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -62,7 +61,7 @@ def _name_shards(plan: Plan) -> dict[str, str]:
         for number, (path, checksum) in enumerate(shards):
             name = f"data/{stem}-{number:05}-of-{len(shards):05}.parquet"
             if files.is_file(path):
-                os.renames(path, f"{plan.staged}/{name}")
+                files.move(path, f"{plan.staged}/{name}")
             outputs[name] = checksum
     return outputs
 

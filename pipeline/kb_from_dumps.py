@@ -11,9 +11,9 @@ from oven.linking.dumps.kinds import dump_kind
 from oven.linking.kb import KnowledgeBase
 from oven.linking.kb_inputs import ENTITY_SCHEMA, read_entities
 from oven.pipeline.progress import Steps
-from oven.pipeline.running import run_on_beam
+from oven.pipeline.running import check_options, run_on_beam
 from oven.pipeline.tasks import Receipt, Stage, Task, receipt, run_folder
-from oven.schemas.config import UserPath, worker_count
+from oven.schemas.config import UserPath, resolve_path, worker_count
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
 from oven.storage import files
@@ -45,6 +45,7 @@ def build_kb(
     """
     paths, steps = list(dict.fromkeys(kb_build.input_paths(inputs))), Steps(progress)
     workers = worker_count(workers)
+    check_options(beam_args, {"--out": resolve_path(out)})
     for path in paths:
         input_size(path)  # a missing one is reported before any long work
     kinds = {path: dump_kind(path) for path in paths}

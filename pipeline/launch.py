@@ -1,24 +1,26 @@
 """A build from start to end: check, run, verify, publish."""
 
 import json
-import os
 from collections.abc import Sequence
 
 from oven.dataset import Build, open_build, verify
 from oven.dataset.checks import file_faults
 from oven.pipeline import finish
+from oven.pipeline.dataflow import paths_that_workers_open
 from oven.pipeline.plan import Plan
 from oven.pipeline.preflight import checked_plan
 from oven.pipeline.progress import Steps
-from oven.pipeline.running import quiet_beam, run_on_beam
+from oven.pipeline.running import check_options, run_on_beam
+from oven.pipeline.sharing import with_shared_linker
 from oven.pipeline.stages.order import STAGES
 from oven.pipeline.tasks import run_folder
 from oven.schemas import output
 from oven.schemas.config import Config, UserPath, parse_config, resolve_path, worker_count
 from oven.schemas.errors import CheckFailed, InputError
+from oven.schemas.hashing import fingerprint
 from oven.storage import files
 from oven.storage.inputs import read_bytes, read_text
-from oven.storage.publishing import OutputFolder
+from oven.storage.publishing import OutputFolder, RemoteOutput
 
 
 def load_config(path: UserPath) -> Config:
@@ -41,22 +43,21 @@ def build(
     """
     config = config if isinstance(config, Config) else load_config(config)
     workers = worker_count(workers)
-    if beam_args:
-        with quiet_beam():
-            from oven.pipeline.beam import pipeline_options
-
-            pipeline_options(beam_args)
+    out = files.real_path(resolve_path(out))
+    work = resolve_path(work) if work else f"{out}.work"
+    if f"{files.real_path(work)}/".startswith(f"{out}/"):
+        raise InputError(f"{work} lies inside the output. Choose another --work.")
+    check_options(beam_args, paths_that_workers_open(config, out, work))
     steps = Steps(progress)
-    with OutputFolder(resolve_path(out), own_files) as folder:
-        work_path = resolve_path(work) if work else f"{folder.path}.work"
-        if f"{files.real_path(work_path)}/".startswith(f"{folder.path}/"):
-            raise InputError(f"{work_path} lies inside the output. Choose another --work.")
-        plan = checked_plan(config, work_path, folder.scratch, steps)
+    with output_folder(out, work) as folder:
+        plan = checked_plan(config, work, folder.scratch, steps)
         if _is_current(plan, folder.path):
             folder.discard_scratch()
             return open_build(folder.path)
+        if isinstance(folder, RemoteOutput):
+            folder.refuse_foreign(plan.key)
         _prepare_scratch(plan)
-        runner = run_on_beam(plan, STAGES, beam_args, workers, steps)
+        runner = run_on_beam(with_shared_linker(plan), STAGES, beam_args, workers, steps)
         with steps.step("Verifying"):
             finish.write_manifest(plan)
             faults = verify(plan.staged).faults
@@ -67,6 +68,12 @@ def build(
         finish.write_run(plan, plan.staged, runner=runner, workers=workers, seconds=steps.seconds)
         folder.publish(plan.staged)
     return open_build(folder.path)
+
+
+def output_folder(out: str, work: str) -> OutputFolder | RemoteOutput:
+    if files.is_remote(out):
+        return RemoteOutput(out, f"{work}/scratch/{fingerprint(out)}", output.RUN, output.MANIFEST)
+    return OutputFolder(out, own_files)
 
 
 def own_files(folder: str) -> list[str]:
@@ -84,7 +91,6 @@ def _is_current(plan: Plan, folder: str) -> bool:
 
 def _prepare_scratch(plan: Plan) -> None:
     """Keep what an interrupted run of this build has done, and nothing of any other."""
-    if not files.is_folder(plan.staged):
+    if not files.is_folder(plan.scratch):
         files.remove(plan.scratch_root)
-        os.makedirs(plan.staged)
     files.remove(run_folder(plan))

@@ -95,6 +95,12 @@ def library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _LIBRARIES}
 
 
+@functools.cache
+def build_versions() -> dict[str, str]:
+    code = code_version("schemas", "storage", "sources", "linking", "dataset", "pipeline")
+    return {**library_versions(), "the code of oven-pipeline": code}
+
+
 def plan_parts(
     adapter: Source, parts: list[Part], checksum: Callable[[str], str] = input_checksum
 ) -> PlannedSource:
@@ -103,8 +109,7 @@ def plan_parts(
     stamps = {path: input_stamp(path) for path in paths}
     checksums = {path: checksum(path) for path in paths}
     _refuse_copies(parts, checksums)
-    code = code_version("schemas", "storage", "sources", "linking", "dataset", "pipeline")
-    settings = (code, library_versions(), adapter.name, adapter.fingerprinted())
+    settings = (build_versions(), adapter.name, adapter.fingerprinted())
     planned = []
     for number, part in enumerate(parts):
         folders = {folder: input_stamp(folder) for folder in part.folders}

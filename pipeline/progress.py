@@ -15,9 +15,10 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from oven.pipeline.tasks import Job, Stage, announced_folders, is_done
+from oven.pipeline.tasks import Job, Stage, announced_tasks, is_done
+from oven.storage import files
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _REMOTE_POLL_SECONDS = 0.1, 5
 _LOG_SECONDS = 30
 
 
@@ -67,28 +68,29 @@ class Steps:
             watcher.join()
 
     def _watch(self, plan: Job, stages: Sequence[Stage], ended: threading.Event) -> None:
+        seconds = _REMOTE_POLL_SECONDS if files.is_remote(plan.work) else _POLL_SECONDS
         with contextlib.suppress(_Stopped):
             for stage in stages:
-                while (waiting := announced_folders(plan, stage)) is None:
-                    _pause(ended)
+                while (waiting := announced_tasks(plan, stage)) is None:
+                    _pause(ended, seconds)
                 if total := len(waiting):
                     with self._showing(stage.title, total) as bar:
                         logged = time.monotonic()
-                        while waiting := [folder for folder in waiting if not is_done(folder)]:
+                        while waiting := [task for task in waiting if not is_done(task.folder)]:
                             self._bars.update(bar, completed=total - len(waiting))
                             if self._bars.disable and time.monotonic() > logged + _LOG_SECONDS:
                                 self._console.print(
                                     f"{stage.title}: {total - len(waiting)}/{total}"
                                 )
                                 logged = time.monotonic()
-                            _pause(ended)
+                            _pause(ended, seconds)
 
 
 class _Stopped(Exception):
     """The pipeline ended with work undone."""
 
 
-def _pause(ended: threading.Event) -> None:
+def _pause(ended: threading.Event, seconds: float) -> None:
     if ended.is_set():
         raise _Stopped
-    ended.wait(_POLL_SECONDS)
+    ended.wait(seconds)

@@ -5,13 +5,23 @@ import errno
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from oven.pipeline.handles import save_plan
 from oven.pipeline.progress import Steps
 from oven.pipeline.tasks import Job, Stage, raise_reported_failure
 from oven.schemas.errors import OvenError
 
 _WORKER_LOST = ("Worker subprocess exited", "Channel closed prematurely")
+
+
+def check_options(beam_args: Sequence[str], paths: Mapping[str, str | None]) -> None:
+    """Before any long work. `paths` are those that workers open, by their key."""
+    if beam_args:
+        with quiet_beam():
+            from oven.pipeline import beam
+
+            beam.check_for_dataflow(beam.pipeline_options(beam_args), paths)
 
 
 def run_on_beam(
@@ -24,7 +34,9 @@ def run_on_beam(
         options = beam.pipeline_options(beam_args)
         try:
             with steps.watching(plan, stages):
-                beam.run_stages(plan, stages, options, workers)
+                beam.run_stages(save_plan(plan), stages, options, workers)
+        except OvenError:
+            raise
         except Exception as error:
             raise_reported_failure(plan)
             _raise_unreported_failure(str(error), thread_errors)

@@ -1,6 +1,7 @@
 """Units of work. A task fills one folder and writes its receipt last, so it can be repeated."""
 
 import json
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -52,19 +53,23 @@ def run_task(plan: Job, task: Task) -> None:
 
 
 def pending_tasks(plan: Job, stage: Stage) -> list[Task]:
-    """The stage's tasks that are not done, announced in a file that the progress display reads."""
-    tasks = [task for task in stage.tasks(plan) if not is_done(task.folder)]
-    files.write_bytes(_announcement(plan, stage), json.dumps([t.folder for t in tasks]).encode())
+    """The stage's tasks that were not done when it began.
+
+    They are listed once a run. A runner that lost the list may mix a second one with the first.
+    """
+    if (tasks := announced_tasks(plan, stage)) is None:
+        tasks = [task for task in stage.tasks(plan) if not is_done(task.folder)]
+        files.write_bytes(_announcement(plan, stage), pickle.dumps(tasks))
     return tasks
 
 
-def announced_folders(plan: Job, stage: Stage) -> list[str] | None:
+def announced_tasks(plan: Job, stage: Stage) -> list[Task] | None:
     path = _announcement(plan, stage)
-    return json.loads(read_bytes(path)) if files.is_file(path) else None
+    return pickle.loads(read_bytes(path)) if files.is_file(path) else None
 
 
 def _announcement(plan: Job, stage: Stage) -> str:
-    return f"{run_folder(plan)}/{stage.title}.json"
+    return f"{run_folder(plan)}/{stage.title}.pickle"
 
 
 def run_folder(plan: Job) -> str:
@@ -74,19 +79,24 @@ def run_folder(plan: Job) -> str:
 
 def reporting_failure(plan: Job, action: Callable[..., Any], *args: Any) -> Any:
     """Runners bury an error in tracebacks, so one meant for the user also goes into a file."""
-    raise_reported_failure(plan)
+    raise_reported_failure(plan, only_lasting=True)
     try:
         return action(plan, *args)
     except (OvenError, OSError) as error:
         message = str(error)
         if isinstance(error, FileNotFoundError) and plan.work in message:
             message += f". Remove {plan.work} and run the build again."
-        report = json.dumps({"bad_input": isinstance(error, InputError), "message": message})
-        files.write_bytes(f"{run_folder(plan)}/failure.json", report.encode())
+        report = {
+            "bad_input": isinstance(error, InputError),
+            "lasting": isinstance(error, OvenError),  # a runner may well retry a dropped connection
+            "message": message,
+        }
+        files.write_bytes(f"{run_folder(plan)}/failure.json", json.dumps(report).encode())
         raise
 
 
-def raise_reported_failure(plan: Job) -> None:
+def raise_reported_failure(plan: Job, only_lasting: bool = False) -> None:
     if files.is_file(path := f"{run_folder(plan)}/failure.json"):
         report = json.loads(read_bytes(path))
-        raise (InputError if report["bad_input"] else OvenError)(report["message"]) from None
+        if report["lasting"] or not only_lasting:
+            raise (InputError if report["bad_input"] else OvenError)(report["message"]) from None

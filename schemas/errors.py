@@ -20,6 +20,12 @@ class CheckFailed(OvenError):
     """A build breaks a promise."""
 
 
+class DryRun(OvenError):
+    """A job was made ready and, as asked, not run."""
+
+    exit_code = 0
+
+
 def suggest(typed: str, valid: Iterable[str]) -> str:
     """The mend for a name that is not one of `valid`."""
     names = sorted(valid)

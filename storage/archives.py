@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, cast
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
@@ -29,6 +30,13 @@ _LITTER = re.compile(r"(^|/)(\.|__MACOSX)")
 _CATALOG_VERSION = 1
 # `offset` counts decompressed bytes from the start of the outermost tar.
 _CATALOG = pl.Schema({"name": pl.String(), "size": pl.Int64(), "offset": pl.Int64()})
+_BLOCK, _END, _MAX_QUICK_MEMBERS = 512, bytes(512), 100_000
+# A photo or a folder, with its size at byte 124, its type at 156, and no prefix at 345.
+_PLAIN_HEADER = re.compile(
+    rb"(?=(?:\./)?([^\W_][\w-]*(?:/[^\W_][\w-]*)*(?:\.(?:jpg|JPEG|png)|/))\0)"
+    rb".{99}\0.{24}([0-7]{11}).{21}[05].{188}\0.{166}",
+    re.DOTALL,
+)
 _Member = tuple[str, int, int]
 
 
@@ -107,18 +115,44 @@ def _tar_cache(archive: str) -> str:
     """A tar has no directory, so one pass lists it and keeps its annotation files."""
 
     def fill(folder: str) -> None:
-        schema = _CATALOG.to_frame().to_arrow().schema
-        with (
-            open_tar_bytes(archive) as file,
-            pq.ParquetWriter(f"{folder}/catalog.parquet", schema) as writer,
-        ):
-            members = _walk_tar(file, is_compressed_tar(archive), folder)
-            while batch := list(itertools.islice(members, 100_000)):
-                writer.write_table(pl.DataFrame(batch, _CATALOG, orient="row").to_arrow())
+        path = f"{folder}/catalog.parquet"
+        with open_tar_bytes(archive) as file:
+            if not is_compressed_tar(archive) and (photos := _only_photos(file)) is not None:
+                photos.write_parquet(path, compression="lz4", statistics=False)
+                return
+            file.seek(0)
+            with pq.ParquetWriter(path, _CATALOG.to_frame().to_arrow().schema) as writer:
+                members = _walk_tar(file, is_compressed_tar(archive), folder)
+                while batch := list(itertools.islice(members, 100_000)):
+                    writer.write_table(pl.DataFrame(batch, _CATALOG, orient="row").to_arrow())
             while is_compressed_tar(archive) and file.read(1 << 20):
                 pass  # gzip checks its sum at the end
 
     return cached_folder("tars", fingerprint(_CATALOG_VERSION, archive, files.stamp(archive)), fill)
+
+
+def _only_photos(file: IO[bytes]) -> pl.DataFrame | None:
+    """The catalog of a tar that holds photos under short names, or None for any other.
+
+    ImageNet and GLDv2 come as 11,000 of these, which tarfile would take five minutes to list.
+    """
+    headers, members, start = [], [], 0
+    while (header := file.read(_BLOCK)) != _END:
+        found = _PLAIN_HEADER.match(header)
+        if not found or len(headers) > _MAX_QUICK_MEMBERS:
+            return None
+        size, start = int(found[2], 8), start + _BLOCK
+        headers.append(header)
+        members.append((found[1].decode(), size, start))
+        if size:
+            start = file.seek(start + size + -size % _BLOCK)
+    blocks = np.frombuffer(b"".join(headers), np.uint8).reshape(-1, _BLOCK)
+    stated = (blocks[:, 148:154] - ord("0")) @ 8 ** np.arange(5, -1, -1)
+    summed = blocks.sum(1, np.int64) - blocks[:, 148:156].sum(1, np.int64) + 8 * ord(" ")
+    if not members or (stated != summed).any():
+        return None
+    columns = dict(zip(_CATALOG, map(list, zip(*members, strict=True)), strict=True))
+    return pl.DataFrame(columns, _CATALOG).filter(~pl.col("name").str.ends_with("/"))
 
 
 class _StrictHeader(tarfile.TarInfo):

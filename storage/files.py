@@ -1,11 +1,14 @@
 """The file layer. A path is an absolute local path or a URL that fsspec knows."""
 
 import contextlib
+import functools
+import io
 import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +17,9 @@ from oven.schemas.errors import InputError
 # File systems advance their clocks in ticks. A stamp taken within the tick of a change
 # would also match a second change in that tick.
 _TICK_SECONDS = 0.02
+_EXTRAS = {"s3": "s3", "gs": "gcp", "gcs": "gcp"}
+_READ_AHEAD = 1 << 21  # the clients' own 50 MB would be fetched for each photo in an archive
+_VERSION_KEYS = ("ETag", "generation", "etag", "mtime", "created")
 
 
 def is_remote(path: str) -> bool:
@@ -21,12 +27,27 @@ def is_remote(path: str) -> bool:
 
 
 def _remote(path: str) -> Any:
+    return _file_system("/".join(path.split("/")[:3]), os.getpid())
+
+
+@functools.cache
+def _file_system(bucket: str, process: int) -> Any:
     import fsspec
 
+    protocol = bucket.partition("://")[0]
     try:
-        return fsspec.filesystem(path.partition("://")[0], use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"{path} cannot be opened: {error}") from None
+        system = fsspec.filesystem(protocol, use_listings_cache=False)
+        if protocol in _EXTRAS:
+            system.info(bucket)
+    except ImportError as error:
+        mend = f"Install oven-pipeline[{_EXTRAS[protocol]}]." if protocol in _EXTRAS else ""
+        raise InputError(f"{bucket} cannot be opened: {error}. {mend}") from None
+    except Exception as error:  # each service's client has its own errors
+        raise InputError(
+            f"{bucket} cannot be opened ({type(error).__name__}: {error}). "
+            "Check the address and your credentials."
+        ) from None
+    return system
 
 
 def name_of(path: str) -> str:
@@ -64,8 +85,10 @@ def scan(folder: str) -> Iterator[tuple[str, bool]]:
 
 def _entries(folder: str) -> Iterator[tuple[str, bool]]:
     if is_remote(folder):
+        own = _remote(folder)._strip_protocol(folder).rstrip("/")
         for info in _remote(folder).ls(folder, detail=True):
-            yield name_of(info["name"].rstrip("/")), info["type"] == "directory"
+            if info["name"].rstrip("/") != own:  # consoles mark a folder with an empty object
+                yield name_of(info["name"].rstrip("/")), info["type"] == "directory"
     else:
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -79,10 +102,8 @@ def stamp(path: str) -> str:
 
 def stamp_and_size(path: str) -> tuple[str, int]:
     if is_remote(path):
-        system = _remote(path)
-        if system.isdir(path):
-            return str(sorted(scan(path))), 0
-        return str(system.ukey(path)), int(system.size(path))
+        info = _remote(path).info(path)
+        return (str(sorted(scan(path))), 0) if info["type"] == "directory" else _stamp_of(info)
     status = os.stat(path)
     if 0 <= time.time() - status.st_ctime < _TICK_SECONDS:
         time.sleep(_TICK_SECONDS)
@@ -90,9 +111,32 @@ def stamp_and_size(path: str) -> tuple[str, int]:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_size
 
 
+def _stamp_of(info: dict[str, Any]) -> tuple[str, int]:
+    version = next((info[key] for key in _VERSION_KEYS if key in info), "")
+    return f"{info['size']}:{version}", int(info["size"])
+
+
+def stamps_in(folder: str) -> Callable[[str], tuple[str, int]]:
+    """`stamp_and_size` by name. For a remote folder, one listing saves a request for each file."""
+    if not is_remote(folder):
+        return lambda name: stamp_and_size(f"{folder}/{name}")
+    listed = _remote(folder).ls(folder, detail=True)
+    return {name_of(i["name"]): _stamp_of(i) for i in listed if i["type"] == "file"}.__getitem__
+
+
+def read_range(path: str, start: int, end: int) -> bytes:
+    if is_remote(path):
+        return bytes(_remote(path).cat_file(path, start=start, end=end)) if end > start else b""
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(end - start)
+
+
 def open_read(path: str) -> IO[bytes]:
-    file: IO[bytes] = _remote(path).open(path, "rb") if is_remote(path) else open(path, "rb")  # noqa: SIM115
-    return file
+    if is_remote(path):
+        # fsspec's own files lack some of a file's methods.
+        return io.BufferedReader(_remote(path).open(path, "rb", block_size=_READ_AHEAD))
+    return open(path, "rb")
 
 
 @contextlib.contextmanager
@@ -119,11 +163,40 @@ def write_bytes(path: str, data: bytes) -> None:
         file.write(data)
 
 
+def copy(source: str, target: str) -> None:
+    if is_remote(source) and source.partition("://")[0] == target.partition("://")[0]:
+        _remote(source).cp_file(source, target)  # within the service
+        return
+    with open_read(source) as reader, open_write(target) as writer:
+        shutil.copyfileobj(reader, writer, 1 << 24)
+
+
+def move(source: str, target: str) -> None:
+    if is_remote(source):
+        copy(source, target)
+        _remote(source).rm_file(source)
+    else:
+        os.renames(source, target)
+
+
+def names_under(folder: str) -> list[str]:
+    """The path from `folder` of every file in it, hidden ones too."""
+    names = []
+    for name, is_dir in _entries(folder) if is_folder(folder) else ():
+        names += (
+            [f"{name}/{below}" for below in names_under(f"{folder}/{name}")] if is_dir else [name]
+        )
+    return sorted(names)
+
+
 def remove(path: str) -> None:
     """Remove a file or a whole folder, if it is there."""
     with contextlib.suppress(FileNotFoundError):
         if is_remote(path):
-            _remote(path).rm(path, recursive=True)
+            # By name, since the clients take * and [ in a path for a pattern.
+            paths = [f"{path}/{name}" for name in names_under(path)] or [path] * is_file(path)
+            with ThreadPoolExecutor(16) as pool:
+                list(pool.map(_remote(path).rm_file, paths))
         elif os.path.isdir(path):
             shutil.rmtree(path)
         else:
@@ -132,5 +205,5 @@ def remove(path: str) -> None:
 
 def remove_partial_files(folder: str) -> None:
     """Remove what killed writers left under a local folder."""
-    for path in Path(folder).rglob(".*.partial"):
+    for path in () if is_remote(folder) else Path(folder).rglob(".*.partial"):
         path.unlink(missing_ok=True)

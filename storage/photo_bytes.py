@@ -41,9 +41,7 @@ class Pack:
 
     def read(self, name: str) -> bytes:
         offset, size = self.span(name)
-        with files.open_read(self._path) as file:
-            file.seek(offset)
-            return file.read(size)
+        return files.read_range(self._path, offset, offset + size)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
 """Listing the photos under a folder, loose or in archives."""
 
+import functools
 import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
@@ -66,13 +67,14 @@ def _list_folder(root: str, layout: PhotoLayout, within: Set[str] | None) -> Ite
     loose: list[tuple[str, str, bool, int]] = []
     packed: list[str] = []
     unpacked: set[str] = set()
+    stamps_in = functools.lru_cache(maxsize=8)(files.stamps_in)
     for uri in _walk(root, "", layout, (), within):
         if archives.is_archive(uri):
             packed.append(uri)
             continue
         unpacked.add(files.parent_of(uri))
         try:
-            stamp, size = files.stamp_and_size(f"{root}/{uri}")
+            stamp, size = stamps_in(files.parent_of(f"{root}/{uri}"))(files.name_of(uri))
             loose.append((uri, stamp, False, size))
         except FileNotFoundError:  # a link to nothing is an absent photo
             continue

@@ -1,5 +1,6 @@
 """Replacing an output folder whole, or not at all."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
 from typing import Self
@@ -8,8 +9,54 @@ import filelock
 
 from oven.schemas.errors import InputError
 from oven.storage import files
+from oven.storage.inputs import read_bytes
+from oven.storage.mirrors import copy_all
 
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+class RemoteOutput:
+    """A prefix in object storage, which has no rename. It must be new, or hold this very output.
+
+    The file `first` is written first, and tells whether it does. The file `last` ends it.
+    """
+
+    def __init__(self, path: str, scratch: str, first: str, last: str) -> None:
+        self.path, self.scratch = files.real_path(path), scratch
+        self._first, self._last = first, last
+
+    def __enter__(self) -> Self:
+        if self.path.count("/") < 3:
+            raise InputError(f"{self.path} is a whole bucket. Choose a prefix in it as --out.")
+        self.refuse_foreign()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def refuse_foreign(self, fingerprint: str | None = None) -> None:
+        """Without a fingerprint, any output of this kind passes."""
+        if not files.is_file(self.path) and not files.names_under(self.path):
+            return
+        try:
+            held = json.loads(read_bytes(f"{self.path}/{self._first}"))["fingerprint"]
+        except (InputError, ValueError, KeyError, TypeError):
+            held = None
+        if held is None or fingerprint not in (None, held):
+            raise InputError(
+                f"{self.path} holds {'another build' if held else 'other files'}, and object "
+                "storage cannot replace a folder safely. Choose a new prefix as --out."
+            )
+
+    def publish(self, staged: str) -> None:
+        self.refuse_foreign(json.loads(read_bytes(f"{staged}/{self._first}"))["fingerprint"])
+        others = set(files.names_under(staged)) - {self._first, self._last}
+        for names in ([self._first], others, [self._last]):
+            copy_all((f"{staged}/{name}", f"{self.path}/{name}") for name in names)
+        self.discard_scratch()
+
+    def discard_scratch(self) -> None:
+        files.remove(self.scratch)
 
 
 class OutputFolder:

@@ -6,6 +6,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import xlsxwriter
 
@@ -77,3 +78,29 @@ def write_workbook(path, **sheets):
             sheet = book.add_worksheet(name)
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
+
+
+def write_encoder(folder):
+    """A bag of words in which 'heron' and 'bird' mean the same."""
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    folder.mkdir(exist_ok=True)
+    vocabulary = {"[UNK]": 0, "crane": 1, "heron": 2, "bird": 3, "machine": 4}
+    vectors = np.float32([[0.01, 0, 0], [1, 0, 0], [0, 2, 0], [0, 2, 0], [0, 0, 2]])
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["vectors", "input_ids"], ["tokens"])],
+        "bag",
+        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, None])],
+        [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, None, 3])],
+        [numpy_helper.from_array(vectors, "vectors")],
+    )
+    opsets = [helper.make_opsetid("", 17)]
+    save(helper.make_model(graph, opset_imports=opsets, ir_version=8), folder / "model.onnx")
+    tokenizer = {
+        "version": "1.0",
+        "normalizer": {"type": "Lowercase"},
+        "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder

@@ -2,10 +2,9 @@ import gzip
 import json
 import random
 
-import numpy as np
 import polars as pl
 import pytest
-from helpers import checksums, oven, write_config
+from helpers import checksums, oven, write_config, write_encoder
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -330,29 +329,7 @@ def test_any_text_gets_a_link_or_a_reason_whatever_its_batch(kb, mentions):
 
 @pytest.fixture(scope="module")
 def tiny_encoder(tmp_path_factory):
-    """A bag of words in which 'heron' and 'bird' mean the same."""
-    from onnx import TensorProto, helper, numpy_helper, save
-
-    folder = tmp_path_factory.mktemp("encoder")
-    vocabulary = {"[UNK]": 0, "crane": 1, "heron": 2, "bird": 3, "machine": 4}
-    vectors = np.float32([[0.01, 0, 0], [1, 0, 0], [0, 2, 0], [0, 2, 0], [0, 0, 2]])
-    graph = helper.make_graph(
-        [helper.make_node("Gather", ["vectors", "input_ids"], ["tokens"])],
-        "bag",
-        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, None])],
-        [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, None, 3])],
-        [numpy_helper.from_array(vectors, "vectors")],
-    )
-    opsets = [helper.make_opsetid("", 17)]
-    save(helper.make_model(graph, opset_imports=opsets, ir_version=8), folder / "model.onnx")
-    tokenizer = {
-        "version": "1.0",
-        "normalizer": {"type": "Lowercase"},
-        "pre_tokenizer": {"type": "Whitespace"},
-        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
-    }
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    return folder
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
 
 
 def test_an_encoder_from_a_folder_decides_what_words_cannot(kb, tiny_encoder):

@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import tarfile
 from unittest import mock
 
 import fsspec
@@ -106,3 +108,26 @@ def test_a_source_may_lie_at_a_url(demo_config):
     local = demo_config.parent / "okvqa"
     fsspec.filesystem("memory").put(str(local), "memory://inputs/okvqa", recursive=True)
     assert records("okvqa", "memory://inputs/okvqa").equals(records("okvqa", local))
+
+
+_STEPS = st.sampled_from(["a", "n01_2", ".h", "__MACOSX", "é", "x" * 60])
+_NAMES = st.builds(
+    lambda steps, end: "/".join(steps) + end,
+    st.lists(_STEPS, min_size=1, max_size=2),
+    st.sampled_from([".jpg", ".jpg", ".JPEG", ".txt"]),
+)
+
+
+@given(st.dictionaries(_NAMES, st.integers(0, 1100), min_size=1, max_size=3), st.booleans())
+def test_a_tar_is_listed_as_tarfile_lists_it(tmp_path_factory, sizes, damaged):
+    path = tmp_path_factory.mktemp("tar") / "t.tar"
+    write_archive(path, {name: bytes(size) for name, size in sizes.items()})
+    with tarfile.open(path) as tar:
+        kept = (m for m in tar if not re.search(r"(^|/)(\.|__M)", m.name))
+        expected = [(m.name, m.size, m.offset_data) for m in kept]
+    if damaged:
+        path.write_bytes(b"b" + path.read_bytes()[1:])
+        with pytest.raises(InputError, match="damaged"):
+            archives.catalog(str(path))
+    else:
+        assert archives.catalog(str(path)).collect().rows() == expected

@@ -15,7 +15,7 @@ from oven.pipeline.candidates import judge, load_candidates
 from oven.pipeline.plan import Plan
 from oven.pipeline.splits import KEPT, REASONS
 from oven.pipeline.stages import locate, read
-from oven.pipeline.tasks import Receipt, Task
+from oven.pipeline.tasks import Receipt, Task, run_folder
 from oven.schemas.errors import InputError, OvenError
 from oven.schemas.hashing import fingerprint, hash_columns
 from oven.schemas.reasons import Reason
@@ -98,9 +98,9 @@ def tasks(plan: Plan) -> list[Task]:
     chunks = missing.drop_nulls("archive").partition_by("archive")
     loose = missing.filter(pl.col("archive").is_null())
     chunks += loose.iter_slices(max(_PHOTOS_IN_A_TASK, loose.height // 2000))
-    folders = [f"{plan.scratch}/inspect/{fingerprint(c['file'].to_list())}" for c in chunks]
+    # In the run's own folder, since a receipt says nothing once the cache has lost the results.
+    folders = [f"{run_folder(plan)}/inspect/{fingerprint(c['file'].to_list())}" for c in chunks]
     for folder, chunk in zip(folders, chunks, strict=True):
-        files.remove(folder)  # a receipt says nothing once the cache has lost the results
         write_frame(f"{folder}/files.parquet", chunk)
     return [Task(folder, inspect_photos) for folder in folders]
 

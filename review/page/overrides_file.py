@@ -16,7 +16,7 @@ from oven.review.page.saving import ChangedMeanwhile, replacing
 from oven.schemas.errors import InputError
 from oven.storage import files
 from oven.storage.inputs import read_bytes
-from oven.storage.tables.delimited import _find_header as find_header
+from oven.storage.tables.delimited import find_header as find_header
 
 DROP = "drop"
 _SEPARATORS = {"csv": ",", "tsv": "\t", "txt": "\t"}

@@ -27,13 +27,13 @@ class _Header(NamedTuple):
 
 
 def pieces(path: str, columns: Columns) -> Iterator[Piece]:
-    header = _find_header(path, columns)
+    header = find_header(path, columns)
     columns.places(path, header.cells)
     return (piece for piece, _ in _blocks(path, header, Piece()))
 
 
 def read(path: str, columns: Columns, piece: Piece) -> Iterator[pl.DataFrame]:
-    header = _find_header(path, columns)
+    header = find_header(path, columns)
     places, width = columns.places(path, header.cells), len(header.cells)
     for here, data in _blocks(path, header, piece):
         text = as_text(data, path, here.line)
@@ -49,7 +49,7 @@ def read(path: str, columns: Columns, piece: Piece) -> Iterator[pl.DataFrame]:
         yield pick_cells(rows, header.cells, places)
 
 
-def _find_header(path: str, columns: Columns) -> _Header:
+def find_header(path: str, columns: Columns) -> _Header:
     csv.field_size_limit(MAX_CELL_LENGTH)
     _, data = next(line_blocks(path, Piece()), (None, b""))
     text = as_text(b"".join(data.splitlines(True)[: 2 * MAX_ROWS_ABOVE_HEADER]), path)

@@ -1,0 +1,10 @@
+# The Dataflow worker. It also runs the command: docker run --entrypoint oven IMAGE --help
+FROM apache/beam_python3.11_sdk:2.79.0
+
+COPY . /opt/oven-pipeline
+WORKDIR /opt/oven-pipeline
+RUN pip install --no-cache-dir --constraint constraints.txt '.[gcp,s3]'
+WORKDIR /
+
+# Use the packages above as they are, rather than making a new environment at each start.
+ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
