@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install -qq --no-compile --constraint constraints.txt
 PACKAGES := schemas storage sources linking dataset pipeline evaluation review cli
 
-.PHONY: install demo test test-train lint bench pins
+.PHONY: install demo test test-train test-image lint bench pins
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -24,13 +24,16 @@ demo: install
 	$(BIN)/oven demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # PyTorch stays out of the main environment.
 test-train:
 	$(PYTHON) -m venv .venv-train
 	.venv-train/bin/python -m pip install -qq --no-compile --constraint constraints.txt '.[dev,train]'
 	.venv-train/bin/pytest tests/test_training.py
+
+test-image:
+	PYTHON=$(PYTHON) tests/image_install.sh
 
 lint: install
 	$(BIN)/ruff check .
@@ -44,4 +47,4 @@ bench: install
 pins: install test-train
 	$(PIP) --editable '.[bench]' --config-settings editable_mode=strict
 	for env in .venv .venv-train; do $$env/bin/python -m pip freeze; done | \
-		grep -E '^[A-Za-z0-9_.-]+==' | sed 's/+cpu$$//' | sort --unique --ignore-case > constraints.txt
+		grep -E '^[A-Za-z0-9_.-]+==' | grep -v '^oven' | sed 's/+cpu$$//' | sort --unique --ignore-case > constraints.txt

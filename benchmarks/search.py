@@ -8,9 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import bm25s
-import numpy as np
 import polars as pl
-import rank_bm25
 import tantivy
 
 from benchmarks import corpus
@@ -24,6 +22,12 @@ TOP = 10
 
 
 def ours(titles: list[str], folder: Path) -> Search:
+    write_index(str(folder), pl.Series(titles))
+    index = Bm25Index(str(folder))
+    return lambda queries: index.top_of_each([normalize(query).split() for query in queries], TOP)
+
+
+def ours_one_by_one(titles: list[str], folder: Path) -> Search:
     write_index(str(folder), pl.Series(titles))
     index = Bm25Index(str(folder))
     return lambda queries: [index.top(normalize(query).split(), TOP) for query in queries]
@@ -58,23 +62,16 @@ def with_bm25s(titles: list[str], folder: Path) -> Search:
     return search
 
 
-def with_rank_bm25(titles: list[str], folder: Path) -> Search:
-    engine = rank_bm25.BM25Okapi([title.split() for title in titles])
-    return lambda queries: [
-        np.argpartition(-engine.get_scores(normalize(query).split()), TOP)[:TOP]
-        for query in queries
-    ]
-
-
 def run(args: Namespace, folder: Path) -> None:
     titles = [normalize(title) for title in corpus.titles(args.data, args.titles)]
     queries = corpus.queries(args.data, 5000)
-    ours(titles[:100], folder)(queries[:1])  # compiles, once for each install
+    for make in (ours, ours_one_by_one):  # compiles, once for each install
+        make(titles[:100], folder)(queries[:1])
     engines = {
         "oven": (ours, len(queries)),
+        "oven, a call for each query": (ours_one_by_one, len(queries)),
         "tantivy": (with_tantivy, len(queries)),
-        "bm25s": (with_bm25s, 1000),
-        "rank-bm25": (with_rank_bm25, 5),
+        "bm25s": (with_bm25s, 500),
     }
     measured = {}
     for name, (make, count) in engines.items():
@@ -92,3 +89,5 @@ def run(args: Namespace, folder: Path) -> None:
             for name, (r, i) in measured.items()
         ],
     )
+    opening = timed(lambda: Bm25Index(str(folder)).top(["golden", "gate"], TOP))[1]
+    print(f"Opening the index and answering one query: {opening:.3f} s")

@@ -130,7 +130,7 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--against", nargs="+", metavar="FILE", help="a second model's")
     evaluate.add_argument("--split", choices=_SPLITS, help="default: those that were predicted")
     evaluate.add_argument("--slices", action="store_true", help="by source, kind and more")
-    evaluate.add_argument("--kb", help="for the slices by popularity")
+    evaluate.add_argument("--kb", help="slice by popularity too")
     evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
@@ -140,7 +140,7 @@ def make_parser() -> argparse.ArgumentParser:
     resolve.add_argument("--out", required=True, metavar="FILE.jsonl")
     resolve.add_argument("--questions", nargs="+", metavar="GOLD", help=_GOLD_HELP)
     resolve.add_argument("--method", choices=("linker", "official"), default="linker")
-    resolve.add_argument("--encoder", metavar="MODEL", help="a model name, a folder, or none")
+    resolve.add_argument("--encoder", metavar="MODEL", help="or the official method's tokenizer")
     resolve.add_argument("--workers", type=int, metavar="N", help="default: the cores, up to 8")
 
     export = add(commands, "export", "exporting.export", "write a build in another format")

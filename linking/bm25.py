@@ -5,6 +5,7 @@ documents tie exactly. Ties go to the lower document number.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -81,6 +82,17 @@ class Bm25Index:
         query = np.array([hash_text(token) for token in tokens], np.uint64)
         docs, scores = _top_k()(query, min(k, self._documents), *self._arrays)
         return docs.tolist(), (scores / _SCALE).tolist()
+
+    def top_of_each(self, queries: Sequence[Sequence[str]], k: int) -> pl.DataFrame:
+        """As `top` for many queries: each hit's `query` number, `doc` and `score`."""
+        from oven.linking.bm25_kernels import top_k_of_each
+
+        tokens = map(hash_text, itertools.chain.from_iterable(queries))
+        ends = np.fromiter(map(len, queries), np.int64, len(queries)).cumsum()
+        query, doc, score = top_k_of_each(
+            np.fromiter(tokens, np.uint64), ends, min(k, self._documents), self._arrays
+        )
+        return pl.DataFrame({"query": query, "doc": doc, "score": score / _SCALE})
 
 
 @functools.cache

@@ -1,4 +1,6 @@
-"""The two loops of BM25 that must be compiled."""
+"""The loops of BM25 that must be compiled."""
+
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -145,3 +147,18 @@ def top_k(
             if found == k:
                 threshold = scores[k - 1]
     return docs[:found], scores[:found]
+
+
+@njit(cache=True, nogil=True)
+def top_k_of_each(
+    tokens: NDArray[np.uint64], ends: Int64s, k: int, arrays: tuple[Any, ...]
+) -> tuple[Int64s, Int64s, Int64s]:
+    """Each hit's query, document and score. Query n's tokens end at `ends[n]`."""
+    hits = np.empty((3, len(ends) * k), np.int64)
+    start = found = 0
+    for query, end in enumerate(ends):
+        docs, scores = top_k(tokens[start:end], k, *arrays)
+        place = slice(found, found + len(docs))
+        hits[0, place], hits[1, place], hits[2, place] = query, docs, scores
+        start, found = end, found + len(docs)
+    return hits[0, :found], hits[1, :found], hits[2, :found]

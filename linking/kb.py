@@ -73,6 +73,14 @@ def read_info(folder: str) -> KbInfo:
         raise InputError(f"{folder}/{INFO} does not describe a knowledge base. {mend}") from None
 
 
+def search_tokens(text: str, top: int) -> list[str]:
+    if not 1 <= top <= MAX_TOP:
+        raise InputError(f"top is {top}. Choose a number from 1 to {MAX_TOP:,}.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(f"The query '{text[:40]}...' is over {MAX_TEXT_LENGTH} letters long.")
+    return normalize(text).split()
+
+
 class KnowledgeBase:
     """Entities are numbered in the order of their QIDs. Nothing is loaded: files are mapped."""
 
@@ -138,11 +146,7 @@ class KnowledgeBase:
 
     def search(self, text: str, top: int = 10) -> list[Hit]:
         """The best titles by BM25. Among equal scores, the lower QID comes first."""
-        if not 1 <= top <= MAX_TOP:
-            raise InputError(f"top is {top}. Choose a number from 1 to {MAX_TOP:,}.")
-        if len(text) > MAX_TEXT_LENGTH:
-            raise InputError(f"The query '{text[:40]}...' is over {MAX_TEXT_LENGTH} letters long.")
-        numbers, scores = self.bm25.top(normalize(text).split(), top)
+        numbers, scores = self.bm25.top(search_tokens(text, top), top)
         return [
             Hit(f"Q{self._qid_of[number]}", self.title(number), score)
             for number, score in zip(numbers, scores, strict=True)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
-from oven.linking.kb import KnowledgeBase
+from oven.linking.kb import KnowledgeBase, search_tokens
 from oven.linking.kb_build import open_kb
 from oven.schemas.config import UserPath, resolve_path
 from oven.storage.inputs import read_text
 
+_HITS_AT_ONCE = 1 << 20
 _HITS = pl.Schema(
     {
         "query": pl.String(),
@@ -26,10 +28,19 @@ def read_queries(path: UserPath) -> list[str]:
 
 def search(kb: UserPath | KnowledgeBase, queries: Iterable[str], top: int = 10) -> pl.DataFrame:
     """The hits of each query, ranked from 1. A query that matches nothing has no row."""
-    opened = open_kb(kb)
-    rows = [
-        (query, rank, *hit)
-        for query in ([queries] if isinstance(queries, str) else queries)
-        for rank, hit in enumerate(opened.search(query, top), 1)
-    ]
-    return pl.DataFrame(rows, _HITS, orient="row").with_columns(pl.col("score").round(6))
+    opened, texts = open_kb(kb), [queries] if isinstance(queries, str) else list(queries)
+    step = max(1, _HITS_AT_ONCE // max(top, 1))
+    starts = range(0, len(texts), step)
+    return pl.concat([_HITS.to_frame(), *(_hits(opened, texts[n : n + step], top) for n in starts)])
+
+
+def _hits(kb: KnowledgeBase, texts: list[str], top: int) -> pl.DataFrame:
+    hits = kb.bm25.top_of_each([search_tokens(text, top) for text in texts], top)
+    query, doc = hits["query"].to_numpy(), hits["doc"].to_numpy()
+    return hits.select(
+        query=pl.Series(texts, dtype=pl.String).gather(query),
+        rank=pl.Series(np.arange(1, len(query) + 1) - query.searchsorted(query)),
+        entity_id="Q" + pl.Series(kb.qids[doc]).cast(pl.String),
+        entity_text=pl.Series(kb.columns["title"].take(doc)),
+        score=pl.col("score").round(6),
+    )

@@ -56,7 +56,7 @@ def check(
         estimates.estimate(
             [_size(s) for s in known if s.counted or s in official], config, workers
         ),
-        estimates.free_disk(resolve_path(out or ".")),
+        estimates.free_disk(resolve_path("." if "://" in str(out) else out or ".")),
         estimates.free_memory(),
     )
 

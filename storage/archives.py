@@ -136,7 +136,7 @@ def _only_photos(file: IO[bytes]) -> pl.DataFrame | None:
 
     ImageNet and GLDv2 come as 11,000 of these, which tarfile would take five minutes to list.
     """
-    headers, members, start = [], [], 0
+    headers, members, start = list[bytes](), list[_Member](), 0
     while (header := file.read(_BLOCK)) != _END:
         found = _PLAIN_HEADER.match(header)
         if not found or len(headers) > _MAX_QUICK_MEMBERS:
