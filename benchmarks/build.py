@@ -1,65 +1,137 @@
-"""A build from annotations, beside a row-at-a-time Beam pipeline. Both get two workers."""
+"""Builds from the annotations of all 14 sources, against their targets. All get two workers.
+
+"Linking aside" is a build that finds its links, and nothing else, in its work folder. Every run
+starts with an empty cache, so each one lists ImageNet's tars and reads the inputs anew.
+"""
 
 import json
+import os
+import shutil
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from benchmarks import corpus
+from benchmarks.full_inputs import write_inputs
 from benchmarks.measure import run_command
-from oven.cli.printing import print_table
-from oven.linking import build_kb
-from oven.sources.samples import Label, write_sample
 
-# Each source's share of the records, and its photos for each label.
-MIX = {
-    "gldv2": (0.5, 100),
-    "food101": (0.35, 1000),
-    "visual_genome": (0.1, 40),
-    "vqa_v2": (0.05, 40),
-}
+_LINE = "{:<58}{:<20}{:<16}{}"
 
 
-def write_inputs(args: Namespace, folder: Path) -> Path:
-    titles = corpus.titles(args.data, 500_000).unique(maintain_order=True)
-    titles.to_frame("title").with_row_index("qid", 1).with_columns(
-        qid="Q" + pl.col("qid").cast(pl.String)
-    ).write_parquet(folder / "entities.parquet")
-    build_kb(folder / "entities.parquet", folder / "kb")
-    names = iter(titles.filter(titles.str.contains(r"^\w+( \w+)+$")))
-    config = 'kb = "kb"\nimages = "skip"\n[linking]\nencoder = "none"\n'
-    for source, (share, photos_each) in MIX.items():
-        count = max(1, int(args.rows * share / photos_each))
-        labels = [Label(next(names), "What is this?") for _ in range(count)]
-        if source == "food101":
-            labels = [Label(label.name.replace(" ", "_")) for label in labels]
-        write_sample(source, folder / source, labels, photos_each, draw=False)
-        config += f'[sources.{source}]\npath = "{source}"\n'
-    (folder / "config.toml").write_text(config)
-    return folder / "config.toml"
+class Run(NamedTuple):
+    out: Path
+    seconds: float
+    gib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:,.1f} s, {self.gib:.1f} GiB"
 
 
 def run(args: Namespace, folder: Path) -> None:
-    config = write_inputs(args, folder)
-    oven = Path(sys.executable).with_name("oven")
-    ours = run_command(oven, "build", config, "--out", folder / "ours", "--workers", 2)
-    theirs = run_command(sys.executable, "-m", "benchmarks.row_pipeline", folder, folder / "rows")
-    sources = json.loads((folder / "ours/manifest.json").read_text())["sources"].values()
-    rows = [
-        (
-            name,
-            pl.scan_parquet(folder / out / "data/*.parquet").select(pl.len()).collect().item(),
-            *t,
-        )
-        for name, out, t in [("oven build", "ours", ours), ("row-at-a-time Beam", "rows", theirs)]
-    ]
-    print(f"Build: {sum(source['read'] for source in sources):,} records of {', '.join(MIX)}")
-    print_table(
-        ["Pipeline", "Rows written", "Time", "Ours is", "Peak memory"],
-        [
-            (n, count, f"{s:.1f} s", f"{s / ours[0]:.1f}x", f"{m:.1f} GiB")
-            for n, count, s, m in rows
-        ],
+    if not args.data.is_dir():
+        print(f"Build: skipped, because its inputs are grown from the real data in {args.data}")
+        return
+    scale, kept = getattr(args, "scale", 1.0), Path(getattr(args, "inputs", None) or folder)
+
+    def inputs(name: str, share: float, giant: bool = False) -> Path:
+        own = kept.absolute() / (name if scale == 1 else f"{name}-{scale}")
+        config = own / "config.toml"
+        return config if config.exists() else write_inputs(args.data, own, scale * share, giant)
+
+    print(
+        f"Build: 14 generated sources without photos; full size is {scale:g}x the official counts"
     )
+    _print("Work", "Target", "Measured", "Runs")
+    config = inputs("tenth", 0.1)
+    tenth = _build(config, folder / "tenth")
+    _print(f"Tenth size: {_describe(tenth)}", "", "", tenth)
+    tenth_aside = _build(config, folder / "tenth_aside", links_of=tenth)
+
+    giant = _build(inputs("giant", 0.1, giant=True), folder / "giant")
+    change = f"{giant.seconds / tenth.seconds:.2f}x, {giant.gib / tenth.gib:.2f}x"
+    _print("One entity with a tenth of the rows: time, memory", "near 1x, 1x", change, giant)
+
+    rows_aside = _rows(config, folder / "rows_aside", tenth, tenth.out / "links.parquet")
+    _compare("Row-at-a-time Beam / ours, linking aside", "at least 10x", rows_aside, tenth_aside)
+    rows = _rows(config, folder / "rows", tenth)
+    _compare("Row-at-a-time Beam / ours, with linking", "at least 10x", rows, tenth)
+    # The two have the same links, so any difference is the runner's or the linker's.
+    if not _written(rows).equals(_written(rows_aside)):
+        raise RuntimeError("The two runs of the row-at-a-time pipeline wrote different rows.")
+
+    config = inputs("full", 1)
+    full = _build(config, folder / "full")
+    _print(f"Full size: {_describe(full)}", "", "", full)
+    _print("Full size: time", "about 10 min", f"{full.seconds / 60:.1f} min", "")
+    _print("Full size: peak memory over all processes", "under 6 GiB", f"{full.gib:.1f} GiB", "")
+    _compare("Full size / tenth size", "at most 11x", full, tenth)
+    full_aside = _build(config, folder / "full_aside", links_of=full)
+    _compare("Full size / tenth size, linking aside", "at most 11x", full_aside, tenth_aside)
+    out, links = folder / "script", full.out / "links.parquet"
+    script = _measure(
+        out, sys.executable, "-m", "benchmarks.polars_script", config.parent, links, out
+    )
+    _check_every_record(script, full)
+    _compare("Ours / Polars script, full size, linking aside", "at most 2x", full_aside, script)
+
+
+def _measure(out: Path, *command: object) -> Run:
+    return Run(out, *run_command("env", f"OVEN_CACHE={out}.cache", *command))
+
+
+def _build(config: Path, out: Path, links_of: Run | None = None) -> Run:
+    work = Path(f"{out}.work")
+    for stage in ("link", "settled") if links_of else ():
+        shutil.copytree(f"{links_of.out}.work/{stage}", work / stage, copy_function=os.link)
+    known = set(work.glob("link/*"))
+    oven = Path(sys.executable).with_name("oven")
+    built = _measure(out, oven, "build", config, "--out", out, "--work", work, "--workers", 2)
+    if links_of and set(work.glob("link/*")) != known:
+        raise RuntimeError("The build linked again. Did the code change between the two runs?")
+    return built
+
+
+def _rows(config: Path, out: Path, ours: Run, *links: Path) -> Run:
+    theirs = _measure(out, sys.executable, "-m", "benchmarks.row_pipeline", config, out, *links)
+    _check_every_record(theirs, ours)
+    return theirs
+
+
+def _sources(build: Run) -> dict[str, dict[str, int]]:
+    return json.loads((build.out / "manifest.json").read_text())["sources"]
+
+
+def _check_every_record(theirs: Run, ours: Run) -> None:
+    """A baseline that lost records did less work, and its time would mean nothing."""
+    both = (pl.scan_parquet(theirs.out / f"{name}/*.parquet") for name in ("data", "rejected"))
+    found = dict(
+        pl.concat(t.select("source") for t in both).group_by("source").len().collect().rows()
+    )
+    for name, source in _sources(ours).items():
+        if (count := found.get(name, 0)) != source["read"]:
+            raise RuntimeError(
+                f"{theirs.out} has {count:,} of {name}'s {source['read']:,} records."
+            )
+
+
+def _written(theirs: Run) -> pl.DataFrame:
+    rows = pl.read_parquet(
+        theirs.out / "data/*.parquet", columns=["data_id", "entity_id", "data_split"]
+    )
+    return rows.sort("data_id")
+
+
+def _describe(build: Run) -> str:
+    read, rows = (sum(s[name] for s in _sources(build).values()) for name in ("read", "written"))
+    links = pl.scan_parquet(build.out / "links.parquet").select(pl.len()).collect().item()
+    return f"{read / 1e6:.2f}M records, {links / 1e6:.2f}M mentions, {rows / 1e6:.2f}M rows"
+
+
+def _compare(work: str, target: str, first: Run, second: Run) -> None:
+    _print(work, target, f"{first.seconds / second.seconds:.1f}x", f"{first} against {second}")
+
+
+def _print(*cells: object) -> None:
+    print(_LINE.format(*map(str, cells)).rstrip(), flush=True)

@@ -2,13 +2,18 @@
 
 import contextlib
 import subprocess
+import tempfile
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 import psutil
 
 T = TypeVar("T")
+
+_SHORTEST_PAUSE = 0.1
+_SAMPLING_SHARE = 0.02  # of one core: the kernel walks every page to count a process's share
 
 
 def timed(action: Callable[[], T]) -> tuple[T, float]:
@@ -17,15 +22,37 @@ def timed(action: Callable[[], T]) -> tuple[T, float]:
 
 
 def run_command(*command: object) -> tuple[float, float]:
-    """Seconds, and the peak of resident GiB over the process and all its children."""
-    words: Sequence[str] = [str(word) for word in command]
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while True:
-        with contextlib.suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(0.1):
-                raise RuntimeError(f"failed: {' '.join(words)}")
-            return time.perf_counter() - start, peak / 2**30
+    """Seconds, and the highest sampled GiB over the process and all its children.
+
+    Memory is the sum of proportional set sizes, in which a file that several map counts once.
+    """
+    words = [str(word) for word in command]
+    samples, ended = [0], threading.Event()
+
+    def sample() -> None:
+        pause = _SHORTEST_PAUSE
+        while not ended.wait(pause):
+            start = time.thread_time()
+            samples.append(_family_bytes(process))
+            pause = max(_SHORTEST_PAUSE, (time.thread_time() - start) / _SAMPLING_SHARE)
+
+    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=errors)
+        threading.Thread(target=sample, daemon=True).start()
+        status, seconds = process.wait(), time.perf_counter() - start
+        ended.set()
+        if status:
+            errors.seek(0)
+            raise RuntimeError(f"{' '.join(words)} exited {status}:\n{errors.read()[-3000:]}")
+    return seconds, max(samples) / 2**30
+
+
+def _family_bytes(process: subprocess.Popen[bytes]) -> int:
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(process.pid)
+        for member in (parent, *parent.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                total += member.memory_full_info().pss
+    return total

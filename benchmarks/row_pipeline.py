@@ -1,30 +1,35 @@
-"""The baseline: the same build as an ordinary Beam pipeline, whose elements are records.
+"""A baseline: the same build as an ordinary Beam pipeline, whose elements are records.
 
-It shares our linker, votes and templates, links each distinct mention once, and uses side inputs
-where they save a shuffle. It does less than `oven build`: it does not verify, write
-photos.parquet, or move photos so that small entities reach both train and test.
+    python -m benchmarks.row_pipeline CONFIG OUT [LINKS.parquet]
+
+It links each distinct mention once, or looks it up in a finished build's links, and uses side
+inputs where they save a shuffle. Two things flatter it. It reads through our adapters, which parse
+whole columns, and only then yields rows. And it does less than `oven build`: it does not checksum,
+verify, sort, write links or photos, or move photos so that small entities reach train and test.
 """
 
-import csv
 import functools
-import json
 import sys
-from pathlib import Path
-from urllib.parse import unquote
 
 import apache_beam as beam
+import polars as pl
 import xxhash
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from oven.dataset.groups import join_keys
 from oven.linking import KnowledgeBase
 from oven.linking.linker import Linker
+from oven.pipeline.launch import load_config
 from oven.pipeline.questions import fair_questions
 from oven.schemas.config import LinkingSettings, SplitSettings
 from oven.schemas.output import REJECTED_SCHEMA, ROW_SCHEMA, SIDES, TRACKS, data_split
-from oven.schemas.records import Mention
-from oven.sources.votes import settle
+from oven.schemas.records import KEY_PAIR_SCHEMA, RECORD_SCHEMA, Mention
+from oven.sources import create_source
+from oven.sources.reading import tidy_batches
 
 SETTINGS = SplitSettings()
+KEY = ("source", "answer", "text", "kind", "context", "question")
+LINK = ("entity_id", "entity_text", "confidence", "method", "reason")
 
 
 def digest(*values):
@@ -35,82 +40,76 @@ def chance(*values):
     return digest(*values) / 2**64
 
 
-def record(
-    source, source_id, photo, uri, answer, kind="", question="", held_out=False, problem=None
-):
-    return {
-        "source": source,
-        "source_id": str(source_id),
-        "photo": photo,
-        "image_uri": uri,
-        "mention": (answer, kind, question),
-        "held_out": held_out,
-        "reason": problem and str(problem),
-    }
+def read(work):
+    source, part = work
+    held_out = source.held_out
+    for batch in tidy_batches(source, part):
+        for record in batch.with_columns(source=pl.lit(source.name)).iter_rows(named=True):
+            yield {
+                "source": source.name,
+                "source_id": record["source_id"],
+                "slot": record["slot"],
+                "photo": record["photo_key"],
+                "image_uri": record["image"],
+                "held_out": record["split"] in held_out,
+                "reason": record["problem"],
+                "mention": tuple(record[name] for name in KEY),
+                "hints": tuple(record[name] for name in Mention._fields[4:]),
+            }
 
 
-def landmark(line, names):
-    photo, _, number = line.split(",")
-    uri = f"{'/'.join(photo[:3])}/{photo}.jpg"
-    return record("gldv2", photo, f"gldv2:{photo}", uri, names[number], "landmark")
+def key_pairs(work):
+    source, part = work
+    return source.key_pairs(part, RECORD_SCHEMA.to_frame()).iter_rows()
 
 
-def food(line, held_out):
-    uri, answer = f"food-101/images/{line}.jpg", line.partition("/")[0]
-    return record("food101", line, f"food101:{line}", uri, answer, "food", held_out=held_out)
-
-
-def genome(folder):
-    photos = json.loads(Path(folder, "image_data.json").read_bytes())
-    coco = {photo["image_id"]: photo["coco_id"] for photo in photos}
-    for image in json.loads(Path(folder, "question_answers.json").read_bytes()):
-        number = image["id"]
-        key = f"coco:{coco[number]}" if coco[number] else f"vg:{number}"
-        for pair in image["qas"]:
-            where = (pair["qa_id"], key, f"VG_100K/{number}.jpg")
-            yield record("visual_genome", *where, pair["answer"], question=pair["question"])
-
-
-def vqa(split, folder):
-    asked = json.loads(Path(folder, f"v2_OpenEnded_mscoco_{split}_questions.json").read_bytes())
-    questions = {q["question_id"]: q["question"] for q in asked["questions"]}
-    voted = json.loads(Path(folder, f"v2_mscoco_{split}_annotations.json").read_bytes())
-    for item in voted["annotations"]:
-        answer, problem = settle([vote["answer"] for vote in item["answers"]])
-        number, photo = item["question_id"], item["image_id"]
-        where = (number, f"coco:{photo}", f"{split}/COCO_{split}_{photo:012}.jpg")
-        yield record("vqa_v2", *where, answer, "", questions[number], split == "val2014", problem)
+def smallest_keys(pairs):
+    return join_keys(pl.DataFrame(pairs, KEY_PAIR_SCHEMA, orient="row")).iter_rows()
 
 
 @functools.cache
 def linker(kb):
-    return Linker(KnowledgeBase(kb), LinkingSettings(encoder="none"))
+    return Linker(KnowledgeBase(kb), LinkingSettings())
 
 
-def link(keys, kb):
-    mentions = [Mention(answer, kind, question=question) for answer, kind, question in keys]
-    for key, mention, found in zip(keys, mentions, linker(kb).link(mentions), strict=True):
-        questions = fair_questions(mention, key[0], found.entity_text or "")
-        reason = found.reason or (None if questions else "answer_in_question")
-        yield key, (*found[:4], questions, reason)
+def link(batch, kb):
+    found = linker(kb).link([Mention(*key[2:], *hints) for key, hints in batch])
+    return ((key, one[: len(LINK)]) for (key, _), one in zip(batch, found, strict=True))
 
 
-def attach(row, links):
-    entity_id, title, confidence, method, questions, reason = links[row["mention"]]
-    row = row | {"answer": row["mention"][0], "reason": row["reason"] or reason}
+def earlier_link(row):
+    return tuple(row[name] for name in KEY), tuple(row[name] for name in LINK)
+
+
+def with_questions(key, found):
+    entity_id, title, confidence, method, reason = found
+    questions = fair_questions(Mention(*key[2:]), key[1], title) if title else []
+    reason = reason or (None if questions else "answer_in_question")
+    return key, (entity_id, title, confidence, method, questions, reason and str(reason))
+
+
+def attach(record, links, smallest):
+    _, answer, *_, question = record["mention"]
+    photo = smallest.get(record["photo"], record["photo"])
+    row = {name: record[name] for name in ("source", "source_id", "held_out", "reason")}
+    row["answer"] = answer
     if not row["reason"]:
+        entity_id, title, confidence, method, questions, row["reason"] = links[record["mention"]]
+    if not row["reason"]:
+        slot = str(record["slot"])
         row |= {
-            "data_id": f"oven_{digest(row['source'], row['source_id'], '0'):016x}",
-            "image_id": f"img_{digest(row['photo']):016x}",
-            "question": questions[digest(row["photo"], "ask") % len(questions)],
+            "data_id": f"oven_{digest(row['source'], row['source_id'], slot):016x}",
+            "image_id": f"img_{digest(photo):016x}",
+            "image_uri": record["image_uri"],
+            "question": questions[digest(photo, "ask") % len(questions)],
             "entity_id": entity_id,
             "entity_text": title,
             "link_method": method,
             "link_confidence": confidence,
-            "track": "query" if row["mention"][2] else "entity",
+            "track": "query" if question else "entity",
             "unseen": chance(entity_id, "status") < SETTINGS.unseen_fraction,
         }
-    return row["photo"], row
+    return photo, row
 
 
 def eval_side(key):
@@ -155,35 +154,42 @@ def cap(keyed):
             )
 
 
-def run(inputs, out):
-    with open(f"{inputs}/gldv2/train_label_to_category.csv", encoding="utf-8") as file:
-        names = {n: unquote(url.partition("Category:")[2]) for n, url in csv.reader(file)}
+def run(config, out, links_file=None):
+    config = load_config(config)
+    sources = [create_source(name, settings) for name, settings in config.sources.items()]
     options = PipelineOptions(
         [], runner="FnApiRunner", direct_num_workers=2, direct_running_mode="multi_processing"
     )
     stems = [f"{track}_{side}" for track in TRACKS for side in SIDES]
     with beam.Pipeline(options=options) as p:
-        meta = f"{inputs}/food101/food-101/meta"
-        landmarks = p | beam.io.ReadFromText(f"{inputs}/gldv2/train.csv", skip_header_lines=1)
-        records = (
-            landmarks | beam.Map(landmark, names),
-            p | "train" >> beam.io.ReadFromText(f"{meta}/train.txt") | "a" >> beam.Map(food, False),
-            p | "test" >> beam.io.ReadFromText(f"{meta}/test.txt") | "b" >> beam.Map(food, True),
-            p | "genome" >> beam.Create([f"{inputs}/visual_genome"]) | beam.FlatMap(genome),
-            p
-            | "vqa" >> beam.Create(["train2014", "val2014"])
-            | beam.FlatMap(vqa, f"{inputs}/vqa_v2"),
-        ) | beam.Flatten()
-        links = (
-            records
-            | beam.Map(lambda row: row["mention"])
+        parts = p | beam.Create([(source, part) for source in sources for part in source.parts()])
+        records = parts | beam.FlatMap(read)
+        smallest = (
+            parts
+            | beam.FlatMap(key_pairs)
             | beam.Distinct()
-            | beam.BatchElements(1000, 1000)
-            | beam.FlatMap(link, f"{inputs}/kb")
+            | beam.combiners.ToList()
+            | beam.FlatMap(smallest_keys)
         )
+        if links_file:
+            found = (
+                p
+                | beam.io.ReadFromParquet(links_file, columns=[*KEY, *LINK])
+                | beam.Map(earlier_link)
+            )
+        else:
+            found = (
+                records
+                | beam.Filter(lambda record: not record["reason"])
+                | beam.Map(lambda record: (record["mention"], record["hints"]))
+                | beam.CombinePerKey(min)
+                | beam.BatchElements(1000, 1000)
+                | beam.FlatMap(link, config.kb)
+            )
+        links = found | beam.MapTuple(with_questions)
         placed = (
             records
-            | beam.Map(attach, beam.pvalue.AsDict(links))
+            | beam.Map(attach, beam.pvalue.AsDict(links), beam.pvalue.AsDict(smallest))
             | "by photo" >> beam.GroupByKey()
             | beam.FlatMap(place).with_outputs("rejected", main="kept")
         )
@@ -197,8 +203,8 @@ def run(inputs, out):
         )
         for stem in stems:
             capped[stem] | stem >> parquet(f"{out}/data/{stem}", ROW_SCHEMA)
-        rejected = (placed.rejected, capped.rejected) | "all rejected" >> beam.Flatten()
-        rejected | parquet(f"{out}/rejected/rows", REJECTED_SCHEMA)
+        for name, step in (("placed", placed), ("capped", capped)):
+            step.rejected | name >> parquet(f"{out}/rejected/{name}", REJECTED_SCHEMA)
 
 
 if __name__ == "__main__":
