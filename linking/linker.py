@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -94,7 +95,8 @@ class Linker:
 
     def _as_given(self, entity_id: str) -> Outcome:
         """The label is not tried instead, since its source has said what it means."""
-        number = self.kb.number_or_heir(int(entity_id[1:]))
+        qid = re.fullmatch(r"Q([1-9][0-9]{0,8})", entity_id)
+        number = self.kb.number_or_heir(int(qid[1])) if qid else None
         if number is None:
             return _refusal(Reason.UNKNOWN_ENTITY)
         link = Link(f"Q{self.kb.qids[number]}", self.kb.title(number), 1.0, "given")

@@ -67,7 +67,7 @@ def test_killing_one_process_ends_the_others(demo_config, demo_build, tmp_path, 
     code = "import sys; from oven.cli.main import main; sys.exit(main())"
     arguments = ["build", demo_config, "--out", tmp_path / "out", "--workers", "2"]
     launcher = psutil.Popen([sys.executable, "-c", code, *arguments], stderr=subprocess.PIPE)
-    while not list(tmp_path.glob(".out.partial/*/run/Linking.json")):
+    while not list(tmp_path.glob(".out.partial/*/run/Linking.pickle")):
         assert launcher.poll() is None
         time.sleep(0.01)
     family = [launcher, *launcher.children()]
