@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 
 import polars as pl
-import tokenizers
 from huggingface_hub import hf_hub_download
 
 from oven.linking.bm25 import Bm25Index, write_index
+from oven.linking.encoder import load_tokenizer
 from oven.linking.kb import ENTITIES, KnowledgeBase
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
@@ -27,7 +27,8 @@ class WordPieceIndex:
     def __init__(self, kb: KnowledgeBase, tokenizer: str) -> None:
         try:
             path = _tokenizer_file(tokenizer)
-            self._tokenizer = tokenizers.Tokenizer.from_file(path).compile()
+            self._tokenizer = load_tokenizer(path)
+            self._tokenizer.no_truncation()
         except Exception as error:  # neither library has a common base for its errors
             cause = str(error).strip().partition("\n")[0]
             raise InputError(f"No tokenizer loads from {tokenizer} ({cause}). {_MEND}") from None
@@ -46,9 +47,7 @@ class WordPieceIndex:
 
     def _pieces(self, texts: Sequence[str]) -> list[str]:
         """Each text as its pieces' numbers, joined by spaces."""
-        encoded = self._tokenizer.encode_batch(
-            list(texts), add_special_tokens=False, padding=None, truncation=None
-        )
+        encoded = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [" ".join(map(str, encoding.ids)) for encoding in encoded]
 
 

@@ -55,11 +55,12 @@ def _download(model: str, file: str) -> str:
 
 def load_tokenizer(path: str) -> Any:
     """Training must cut texts just as linking does."""
-    from tokenizers import Tokenizer, Truncation
+    from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(path)
-    tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
-    return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    return tokenizer
 
 
 class Encoder:

@@ -1,4 +1,4 @@
-"""BERT's forward pass. It is here because `transformers` does not accept `tokenizers` 1.0."""
+"""BERT's forward pass. It has no branches, so it exports to ONNX the same for any input."""
 
 from typing import Literal
 
