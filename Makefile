@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install -qq --no-compile --constraint constraints.txt
+TORCH := .venv-torch/bin
+INSTALL := pip install -qq --no-compile --constraint constraints.txt
+PIP := $(BIN)/python -m $(INSTALL)
 PACKAGES := schemas storage sources linking dataset pipeline evaluation review cli
 
-.PHONY: install demo test test-train test-image lint bench pins
+.PHONY: install install-torch demo test test-train test-baselines test-image lint bench pins
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -27,10 +29,15 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # PyTorch stays out of the main environment.
-test-train:
-	$(PYTHON) -m venv .venv-train
-	.venv-train/bin/python -m pip install -qq --no-compile --constraint constraints.txt '.[dev,train]'
-	.venv-train/bin/pytest tests/test_training.py
+install-torch:
+	test -d .venv-torch || $(PYTHON) -m venv .venv-torch
+	$(TORCH)/python -m $(INSTALL) '.[test,train,baselines]'
+
+test-train: install-torch
+	$(TORCH)/pytest tests/test_training.py
+
+test-baselines: install-torch
+	$(TORCH)/pytest tests/test_baselines.py
 
 test-image:
 	PYTHON=$(PYTHON) tests/image_install.sh
@@ -44,7 +51,7 @@ bench: install
 	$(PIP) --editable '.[bench]' --config-settings editable_mode=strict
 	$(BIN)/python -m benchmarks $(BENCH)
 
-pins: install test-train
+pins: install install-torch
 	$(PIP) --editable '.[bench]' --config-settings editable_mode=strict
-	for env in .venv .venv-train; do $$env/bin/python -m pip freeze; done | \
+	for env in .venv .venv-torch; do $$env/bin/python -m pip freeze; done | \
 		grep -E '^[A-Za-z0-9_.-]+==' | grep -v '^oven' | sed 's/+cpu$$//' | sort --unique --ignore-case > constraints.txt

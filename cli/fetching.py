@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from oven.cli.printing import print_table
+from oven.schemas.errors import InputError
 from oven.sources import fetching
 from oven.sources.catalog import DATASETS, DEFAULT_KB, KNOWLEDGE_BASES, Entry, File
 from oven.sources.registry import SOURCES
@@ -41,11 +42,28 @@ def sources(args: Namespace) -> None:
 
 
 def fetch(args: Namespace) -> int:
+    if "pictures" in args.names or args.kb or args.contact:
+        return _fetch_pictures(args)
     outcome = fetching.fetch(args.names, args.out, photos=not args.annotations_only, watch=_watch)
     _print_problems(outcome, args.out)
     _print_next_steps(outcome, args.out)
     # Some sources always need a login, so a fetch of everything may succeed without them.
     return 1 if outcome.failures or (args.names and outcome.left_out) else 0
+
+
+def _fetch_pictures(args: Namespace) -> int:
+    from oven.linking.pictures import FAILURES, fetch_pictures
+
+    if args.names != ["pictures"] or args.annotations_only or not (args.kb and args.contact):
+        raise InputError(
+            "Fetch pictures alone: oven fetch pictures --kb KB --contact YOU --out DIR"
+        )
+    new, present, failures = fetch_pictures(args.kb, args.out, args.contact, progress=True)
+    print(f"Fetched {new:,} pictures into {args.out}, which already had {present:,}.")
+    if failures.height:
+        listed = os.path.join(args.out, FAILURES)
+        print(f"{failures.height:,} could not be had. {listed} says why.", file=sys.stderr)
+    return 1 if failures.height else 0
 
 
 def _size(files: Sequence[File]) -> str:

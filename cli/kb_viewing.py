@@ -33,11 +33,6 @@ def _shown(value: str | int | float) -> str:
 def kb_subset(args: Namespace) -> None:
     from oven.dataset import open_build
 
-    build = open_build(args.build)
-    keep = {
-        qid
-        for name in build.shards()
-        for qid in build.read(name, ["entity_id"]).unique()["entity_id"]
-    }
+    keep = open_build(args.build).entity_ids()
     kb = subset_kb(args.kb, keep, args.size, args.out, args.seed)
     print(f"Built {kb.folder} with {len(kb):,} entities, {len(keep):,} of them the build's.")

@@ -13,6 +13,8 @@ _INPUT_FILES = ("table", "queries", "kb", "overrides", "synonyms", "blocklist", 
 _KB_HELP = "a built knowledge base, or a table or Wiki6M file (built once and cached)"
 _GOLD_HELP = "a build, or OVEN's official JSONL files"
 _ROOTS_HELP = "where the photos are now, if they have moved"
+_CONTACT_HELP = "your email address, for Wikimedia"
+_BASELINES = "clip, clip2clip, clip-fusion, generate or visual-ngrams"
 _SPLITS = ("val", "test", "human")
 
 
@@ -49,6 +51,9 @@ def make_parser() -> argparse.ArgumentParser:
     fetch.add_argument("names", nargs="*", metavar="NAME", help="from `oven sources`; default: all")
     fetch.add_argument("--out", required=True, metavar="DIR")
     fetch.add_argument("--annotations-only", action="store_true", help="leave out the photos")
+    pictures = fetch.add_argument_group("for `oven fetch pictures`, which gets entities' pictures")
+    pictures.add_argument("--kb", help=_KB_HELP)
+    pictures.add_argument("--contact", help=_CONTACT_HELP)
 
     check = add(commands, "check", "checking.check", "list all that is wrong with the inputs")
     check.add_argument("config", metavar="CONFIG.toml")
@@ -81,7 +86,7 @@ def make_parser() -> argparse.ArgumentParser:
     kb_fetch = add(kb_commands, "fetch", "kb_fetching.kb_fetch", "gather a small one from the APIs")
     kb_fetch.add_argument("config", metavar="CONFIG.toml")
     kb_fetch.add_argument("--out", required=True, metavar="DIR")
-    kb_fetch.add_argument("--contact", required=True, help="your email address, for Wikimedia")
+    kb_fetch.add_argument("--contact", required=True, help=_CONTACT_HELP)
     kb_fetch.add_argument("--wikidata-api", metavar="URL", help="a mirror's api.php")
     kb_fetch.add_argument("--wikipedia-api", metavar="URL", help="a mirror's api.php")
     show = add(kb_commands, "show", "kb_viewing.kb_show", "print an entity")
@@ -165,6 +170,22 @@ def make_parser() -> argparse.ArgumentParser:
     review.add_argument("--sample", type=int, default=200, metavar="N", help="default: 200")
     review.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     review.add_argument("--port", type=int, default=0, metavar="N", help="default: a free one")
+
+    baseline = add(commands, "baseline", "baselines.baseline", "run and score a reference model")
+    baseline.add_argument("name", metavar="NAME", help=_BASELINES)
+    baseline.add_argument("build", metavar="DIR")
+    baseline.add_argument("--kb", required=True, help=_KB_HELP)
+    baseline.add_argument("--encoder", metavar="MODEL", help="a model name or a folder")
+    baseline.add_argument("--candidates", type=int, metavar="N", help="default: all entities")
+    baseline.add_argument("--growing", action="store_true", help="score smaller sets too")
+    baseline.add_argument("--pictures", metavar="DIR", help="entities' pictures, such as Q42.jpg")
+    baseline.add_argument("--steps", type=int, metavar="N", help="the most to train for")
+    baseline.add_argument("--ngram-loss", choices=("jelinek-mercer", "naive"))
+    baseline.add_argument("--linker-encoder", metavar="MODEL", help="for resolving answers")
+    baseline.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    baseline.add_argument("--roots", metavar="DIR", help=_ROOTS_HELP)
+    baseline.add_argument("--out", metavar="DIR", help="default: DIR.baselines/NAME")
+    baseline.add_argument("--json", action="store_true", help="print JSON")
     return parser
 
 

@@ -52,6 +52,11 @@ class Build:
         shards = [self.read(name, output.ROW_SCHEMA.names) for name in names]
         return pl.concat(shards) if shards else pl.DataFrame(output.ROW_SCHEMA.empty_table())
 
+    def entity_ids(self) -> pl.Series:
+        """Of all written rows, each once."""
+        found = (self.read(name, ["entity_id"]).unique() for name in self.shards())
+        return pl.concat(found)["entity_id"].unique().sort()
+
     def rejected(self) -> pl.DataFrame:
         return pl.concat(map(self.read, self.rejected_files()))
 

@@ -4,10 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
 import polars as pl
 
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
+from oven.storage import files
 from oven.storage.tables import LINE, clean_text, read_table, refuse_rows
 
 Paths = UserPath | Sequence[UserPath]
@@ -68,6 +70,12 @@ def read_predictions(predictions: Predictions, column: str, optional: Sequence[s
         raise InputError(f"{', '.join(joined.names)} has no rows. Give it one for each data_id.")
     joined.refuse_repeats("Keep one prediction for each row.")
     return joined
+
+
+def write_predictions(path: str, rows: pl.DataFrame) -> None:
+    with files.open_write(path) as file:
+        for block in rows.iter_slices():
+            file.write(msgspec.json.Encoder().encode_lines(block.to_dicts()))
 
 
 def _as_table(frame: pl.DataFrame, required: list[str], optional: Sequence[str]) -> pl.DataFrame:

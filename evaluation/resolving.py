@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-import msgspec
 import polars as pl
 
 from oven.evaluation.gold import Gold, GoldLike
-from oven.evaluation.predictions import Joined, Predictions, read_predictions
+from oven.evaluation.predictions import Joined, Predictions, read_predictions, write_predictions
 from oven.schemas.config import LinkingSettings, UserPath, resolve_path, validated
 from oven.schemas.errors import InputError, suggest
 from oven.schemas.records import MAX_TEXT_LENGTH
@@ -63,9 +62,7 @@ def resolve(
     chosen = asked.join(chosen, on=asked.columns, how="left", maintain_order="left")
     resolved = rows.select("data_id", "prediction").hstack(chosen.drop(asked.columns))
     if out is not None:
-        with files.open_write(resolve_path(out)) as file:
-            for block in resolved.iter_slices():
-                file.write(msgspec.json.Encoder().encode_lines(block.to_dicts()))
+        write_predictions(resolve_path(out), resolved)
     return resolved
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from oven.linking.kb import KnowledgeBase
 from oven.linking.kb_build import open_kb, publish_kb
@@ -25,25 +27,30 @@ def subset_kb(
     if asked.has_nulls():
         raise InputError(f"'{named.filter(asked.is_null())[0]}' is not a QID, such as Q42.")
     kept = whole.current_qids(asked).unique().sort()
-    entities = pl.DataFrame(whole.columns)
-    if len(absent := kept.filter(~kept.is_in(entities["qid"].implode()))):
-        raise InputError(
-            f"The knowledge base lacks {len(absent):,} of the entities to keep, such as "
-            f"Q{absent[0]}. Name the one that the build used."
-        )
-    if not max(len(kept), 1) <= size <= len(whole):
-        raise InputError(
-            f"The size is {size:,}. Choose one from {len(kept):,}, the entities to keep, to "
-            f"{len(whole):,}, the whole knowledge base."
-        )
-    draw = entities.select(
-        other=~pl.col("qid").is_in(kept.implode()),
-        lot=hash_texts(f"{seed}:" + entities["qid"].cast(pl.String)),
-    )
-    chosen = draw.with_row_index().sort("other", "lot", "index").head(size)["index"]
+    chosen = drawing_order(whole, kept, size, seed)
     names = ", ".join(given["name"] for given in whole.info.inputs)
     origin = {
         "name": f"{size} entities, seed {seed}, of {names}",
         "sha256": fingerprint(whole.info.fingerprint, size, seed, kept.to_list()),
     }
-    return publish_kb(entities[chosen], [origin], out)
+    entities = pl.DataFrame({name: column.take(chosen) for name, column in whole.columns.items()})
+    return publish_kb(entities, [origin], out)
+
+
+def drawing_order(kb: KnowledgeBase, kept: pl.Series, size: int, seed: int) -> NDArray[np.uint32]:
+    """The numbers of `size` entities: those with the distinct QIDs `kept`, and then the others."""
+    qids = pl.Series(kb.qids)
+    if len(absent := kept.filter(~kept.is_in(qids.implode()))):
+        raise InputError(
+            f"The knowledge base lacks {len(absent):,} of the entities to keep, such as "
+            f"Q{absent[0]}. Name the one that the build used."
+        )
+    if not max(len(kept), 1) <= size <= len(kb):
+        raise InputError(
+            f"The size of the candidate set is {size:,}. Choose one from {len(kept):,}, the "
+            f"entities to keep, to {len(kb):,}, the whole knowledge base."
+        )
+    lots = pl.DataFrame(
+        {"other": ~qids.is_in(kept.implode()), "lot": hash_texts(f"{seed}:" + qids.cast(pl.String))}
+    )
+    return lots.with_row_index().sort("other", "lot", "index").head(size)["index"].to_numpy()

@@ -102,10 +102,11 @@ def _encoder_name_or_folder(name: str, info: ValidationInfo) -> str:
     return folder if os.path.isdir(folder) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) else name
 
 
+ModelName = Annotated[str, BeforeValidator(_as_text), AfterValidator(_encoder_name_or_folder)]
+
+
 class LinkingSettings(Section):
-    encoder: Annotated[str, BeforeValidator(_as_text), AfterValidator(_encoder_name_or_folder)] = (
-        Field(default="Xenova/all-MiniLM-L6-v2", exclude=True)
-    )
+    encoder: ModelName = Field(default="Xenova/all-MiniLM-L6-v2", exclude=True)
     min_confidence: Share = 0.65
     allow_broader: bool = False
     default_blocklist: bool = True

@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 from conftest import ROOT
+from helpers import oven
 
 BASE = {"schemas", "storage"}
 MAY_IMPORT = {
@@ -44,3 +45,24 @@ def test_a_folder_imports_only_those_below_it(folder):
 def test_only_running_a_pipeline_imports_beam():
     code = "import sys, oven.pipeline, oven.cli.commands; sys.exit('apache_beam' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_only_its_command_imports_the_baselines():
+    paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py"))
+    users = {p for p in paths if "evaluation.baselines" in p.read_text()}
+    assert {p for p in users if p.parent.name != "baselines"} == {ROOT / "cli/baselines.py"}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("clip", "pip install '.[baselines]'"),
+        ("clip2clp", "clip2clip"),
+        ("clip --steps 5", "no use for --steps"),
+        ("clip --candidates 0", "candidates"),
+    ],
+)
+def test_a_baseline_says_what_it_lacks_without_pytorch(words, message, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert oven("baseline", *words.split(), "build", "--kb", "kb") == 2
+    assert message in capsys.readouterr().err

@@ -56,15 +56,19 @@ def _seconds_to_wait(state: tenacity.RetryCallState) -> float:
     return min(max(failure.seconds, 2.0 ** (state.attempt_number - 1)), _MAX_WAIT_SECONDS)
 
 
+def check_contact(contact: str) -> None:
+    if not _CONTACT.fullmatch(contact):
+        raise InputError(
+            f"--contact is {contact!r}. Wikimedia must be able to reach you, so give your "
+            "own email address or the URL of your user page, in ASCII."
+        )
+
+
 class Api:
     """One api.php. Requests go one after another."""
 
     def __init__(self, url: str, contact: str) -> None:
-        if not _CONTACT.fullmatch(contact):
-            raise InputError(
-                f"--contact is {contact!r}. Wikimedia must be able to reach you, so give your "
-                "own email address or the URL of your user page, in ASCII."
-            )
+        check_contact(contact)
         if not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", url):
             raise InputError(f"{url!r} is no API address. Write it as https://HOST/w/api.php.")
         self._url = url

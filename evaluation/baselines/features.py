@@ -1,0 +1,93 @@
+"""Frozen features for both sides: a photo with its question, and a picture with its name."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from oven.evaluation.baselines.pretrained import DEVICE, DualEncoder
+from oven.evaluation.baselines.progress import Progress
+from oven.evaluation.baselines.task import Places, Task
+from oven.evaluation.baselines.vectors import Vectors, cached_vectors
+from oven.linking.pictures import open_picture
+from oven.schemas.hashing import Hashes, hash_texts
+from oven.storage import files
+
+_BATCH = 32 if DEVICE.type == "cpu" else 256
+_PICTURES_IN_THE_MEAN = 4096
+_PROMPT = "a photo of "
+
+
+class Pair(NamedTuple):
+    picture: Tensor
+    text: Tensor
+
+
+Side = Callable[[Places], Pair]  # the features of some rows, or of some candidates
+
+
+class Features:
+    def __init__(self, task: Task, progress: Progress) -> None:
+        self._task, self._progress = task, progress
+        self._encoder = DualEncoder(task.settings.encoder)
+
+    def of_rows(self, rows: pl.DataFrame) -> Side:
+        def photo(place: int) -> Image.Image:
+            return self._task.photo(rows.row(place, named=True))
+
+        photos = self._pictures("photos", rows["photo"].to_numpy(), photo)
+        questions = self._texts("questions", rows["question"])
+        return lambda places: Pair(_tensor(photos.take(places)), _tensor(questions.take(places)))
+
+    def of_candidates(self) -> Side:
+        """An entity without a picture gets the mean one, so that having one is no advantage."""
+        task = self._task
+        names = self._texts("names", _PROMPT + task.names(np.arange(len(task.qids))))
+        paths, mean = list(task.pictures.values()), np.zeros((1, names.width), np.float32)
+        slots = np.full(len(task.qids), -1)
+        if paths:
+            slots[list(task.pictures)] = np.arange(len(paths))
+            keys = hash_texts(pl.Series([f"{path} {files.stamp(path)}" for path in paths]))
+            pictures = self._pictures("entity pictures", keys, lambda n: open_picture(paths[n]))
+            mean = pictures.take(np.arange(min(len(paths), _PICTURES_IN_THE_MEAN))).mean(0)[None]
+
+        def take(places: Places) -> Pair:
+            shown, own = mean.repeat(len(places), 0), slots[places]
+            if (has_one := own >= 0).any():
+                shown[has_one] = pictures.take(own[has_one])
+            return Pair(_tensor(shown), _tensor(names.take(places)))
+
+        return take
+
+    def _texts(self, what: str, texts: pl.Series) -> Vectors:
+        def compute(new: Places) -> Iterator[NDArray[np.float32]]:
+            for batch in self._batches(what, new):
+                yield self._encoder.texts(texts.gather(batch).to_list()).cpu().numpy()
+
+        return cached_vectors(f"{self._encoder.key}-texts", hash_texts(texts), compute)
+
+    def _pictures(self, what: str, keys: Hashes, read: Callable[[int], Image.Image]) -> Vectors:
+        encoder = self._encoder
+
+        def compute(new: Places) -> Iterator[NDArray[np.float32]]:
+            _ = encoder.model, encoder.processor  # loaded before the threads need them
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                for batch in self._batches(what, new):
+                    pixels = pool.map(lambda place: encoder.pixels(read(place)), batch.tolist())
+                    yield encoder.pictures(list(pixels)).cpu().numpy()
+
+        return cached_vectors(f"{encoder.key}-pictures", keys, compute)
+
+    def _batches(self, what: str, new: Places) -> Iterator[Places]:
+        return self._progress.batches(f"Embedding {len(new):,} {what} on {DEVICE}", new, _BATCH)
+
+
+def _tensor(vectors: NDArray[np.float32]) -> Tensor:
+    return torch.from_numpy(vectors).to(DEVICE)

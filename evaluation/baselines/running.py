@@ -1,0 +1,86 @@
+"""`oven baseline`: from a finished build to a score."""
+
+import importlib.util
+import json
+from typing import Any
+
+from oven.dataset import Build, open_build
+from oven.dataset.photos import Roots
+from oven.evaluation.baselines.progress import Progress
+from oven.evaluation.baselines.results import FORMAT, Baseline, Scored
+from oven.evaluation.baselines.settings import checked_settings
+from oven.evaluation.baselines.task import Task
+from oven.evaluation.evaluating import evaluate
+from oven.evaluation.predictions import write_predictions
+from oven.linking import KnowledgeBase, open_kb
+from oven.schemas.config import UserPath, resolve_path
+from oven.schemas.errors import InputError
+from oven.storage import files
+from oven.storage.inputs import read_bytes
+from oven.storage.publishing import OutputFolder
+
+PREDICTIONS, RESULT, CURVE = "predictions.jsonl", "result.json", "training.png"
+_EXTRA = ("torch", "transformers", "sentencepiece", "matplotlib")
+
+
+def run_baseline(
+    name: str,
+    build: UserPath | Build,
+    kb: UserPath | KnowledgeBase,
+    *,
+    out: UserPath | None = None,
+    roots: Roots = None,
+    progress: bool = False,
+    **options: Any,
+) -> Baseline:
+    """Train where needed, then predict and score every val, test and human row.
+
+    `options` are the command's: `encoder`, `candidates`, `growing`, `pictures`, `steps`,
+    `ngram_loss`, `linker_encoder` and `seed`. `out` is the build's path + '.baselines/NAME'.
+    """
+    settings = checked_settings(name, options)
+    if missing := [module for module in _EXTRA if importlib.util.find_spec(module) is None]:
+        raise InputError(
+            f"Baselines need {', '.join(missing)}. Install the extra: pip install '.[baselines]'"
+        )
+    build = build if isinstance(build, Build) else open_build(build, roots)
+    out = resolve_path(out) if out else f"{files.real_path(build.path)}.baselines/{name}"
+    if f"{files.real_path(out)}/".startswith(f"{files.real_path(build.path)}/"):
+        raise InputError(f"{out} is inside the build, which must not change. Choose another --out.")
+    with OutputFolder(out, _own_files) as folder:
+        task = Task(build, open_kb(kb), settings)
+        from oven.evaluation.baselines import generating, matching  # PyTorch is slow to import
+
+        guesses = (generating if name == "generate" else matching).predict(task, Progress(progress))
+        *smaller, whole = (
+            Scored(task.describe(size), evaluate(build, table))
+            for size, table in zip(task.sizes, guesses.tables, strict=True)
+        )
+        result = Baseline(
+            folder.path,
+            settings.model_dump(),
+            guesses.tables[-1],
+            *whole,
+            smaller,
+            guesses.curve,
+            guesses.weights,
+        )
+        files.remove(staged := f"{folder.scratch}/new")
+        _write(result, staged)
+        folder.publish(staged)
+    return result
+
+
+def _write(result: Baseline, folder: str) -> None:
+    write_predictions(f"{folder}/{PREDICTIONS}", result.predictions)
+    if result.curve:
+        from oven.evaluation.baselines.plotting import plot_curve
+
+        plot_curve(f"{folder}/{CURVE}", result.settings["name"], result.curve)
+    files.write_bytes(f"{folder}/{RESULT}", json.dumps(result.to_json(), indent=2).encode())
+
+
+def _own_files(folder: str) -> list[str]:
+    if FORMAT.encode() not in read_bytes(f"{folder}/{RESULT}"):
+        raise InputError(f"{folder}/{RESULT} is not the result of a baseline.")
+    return [PREDICTIONS, RESULT, CURVE]

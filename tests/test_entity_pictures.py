@@ -1,0 +1,81 @@
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import oven
+from loopback import reply, serving
+from PIL import Image
+
+from oven.linking.pictures import find_pictures, thumbnail_url
+from oven.schemas.errors import InputError
+
+COMMONS = "https://commons.wikimedia.org/wiki/Special:FilePath/A_b%3F.svg?width=330"
+ENGLISH = "https://en.wikipedia.org/wiki/Special:FilePath/A.jpg?width=330"
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://upload.wikimedia.org/wikipedia/commons/a/ab/A_b%3F.svg", COMMONS),
+        ("//upload.wikimedia.org/wikipedia/commons/thumb/a/ab/A_b%3F.svg/800px-A.svg.png", COMMONS),
+        ("http://upload.wikimedia.org/wikipedia/en/1/12/A.jpg?utm=x", ENGLISH),
+        ("https://en.wikipedia.org/wiki/Special:FilePath/A.jpg", ENGLISH),
+        ("https://en.wikipedia.org/wiki/Special:FilePath/A.jpg?width=999", ENGLISH),
+        ("https://example.org/a.jpg?size=2", "https://example.org/a.jpg?size=2"),
+    ],
+)
+def test_wikimedia_is_asked_for_a_standard_width(url, expected):
+    assert thumbnail_url(url) == expected
+
+
+def encoded(size, kind):
+    Image.effect_noise(size, 50).convert("RGB").save(file := io.BytesIO(), kind)
+    return file.getvalue()
+
+
+def test_fetching_keeps_only_whole_pictures_and_goes_on_later(tmp_path, capsys):
+    bodies = {
+        "/wiki/Special:FilePath/A.png?width=330": encoded((330, 200), "PNG"),
+        "/large.jpg": encoded((1320, 660), "JPEG"),
+        "/cut.jpg": encoded((100, 100), "JPEG")[:-999],
+        "/page.jpg": b"<html>Log in</html>",
+    }
+    asked = []
+
+    def answer(request):
+        asked.append((request.path, request.headers["User-Agent"]))
+        if request.path == "/huge.jpg":
+            return reply(request, bytes(1 << 20), headers={"Content-Length": 1 << 30})
+        return reply(request, bodies.get(request.path, b""), 200 if request.path in bodies else 404)
+
+    with serving(answer) as host:
+        paths = [*(path.partition("?")[0] for path in bodies), "/gone.jpg", "/huge.jpg"]
+        urls = [*(host + path for path in paths), "file:///a.jpg", None]
+        table = {
+            "qid": [f"Q{n}" for n in range(1, 9)],
+            "title": list("abcdefgh"),
+            "image_url": urls,
+        }
+        pl.DataFrame(table).write_csv(kb := tmp_path / "kb.csv")
+        command = ["fetch", "pictures", "--kb", kb, "--out", out := tmp_path / "pictures"]
+        assert oven(*command) == 2 and oven(*command, "--contact", "me") == 2 and not asked
+        assert oven(*command, "--contact", "me@example.org") == 1
+        found = find_pictures(str(out), np.arange(1, 9))
+        assert [Image.open(found[place]).size for place in found] == [(330, 200), (660, 330)]
+        failures = pl.read_csv(out / "failures.tsv", separator="\t")
+        assert failures["entity_id"].to_list() == ["Q3", "Q4", "Q5", "Q6", "Q7"]
+        assert all("me@example.org" in agent for _, agent in asked)
+
+        asked.clear()
+        bodies["/gone.jpg"] = bodies["/large.jpg"]
+        oven(*command, "--contact", "me@example.org")
+    assert "/large.jpg" not in dict(asked)
+    assert "Fetched 1 pictures" in (printed := capsys.readouterr().out) and "had 2" in printed
+
+
+def test_two_pictures_of_one_entity_are_refused(tmp_path):
+    for name in ("Q1.jpg", "q1.png"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match="Q1 has two pictures"):
+        find_pictures(str(tmp_path), np.arange(2))
