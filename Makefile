@@ -12,6 +12,7 @@ $(BIN)/python:
 
 .venv/dependencies: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev,dask,gcp,s3]' --config-settings editable_mode=strict
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # on all cores, where pip would use one
 	rm -f .venv/modules
 	touch $@
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from benchmarks import commands
 from benchmarks.full_inputs import write_inputs
 from benchmarks.measure import run_command
 
@@ -33,7 +34,7 @@ def run(args: Namespace, folder: Path) -> None:
     if not args.data.is_dir():
         print(f"Build: skipped, because its inputs are grown from the real data in {args.data}")
         return
-    scale, kept = getattr(args, "scale", 1.0), Path(getattr(args, "inputs", None) or folder)
+    scale, kept = args.scale, args.inputs or folder
 
     def inputs(name: str, share: float, giant: bool = False) -> Path:
         own = kept.absolute() / (name if scale == 1 else f"{name}-{scale}")
@@ -75,6 +76,7 @@ def run(args: Namespace, folder: Path) -> None:
     )
     _check_every_record(script, full)
     _compare("Ours / Polars script, full size, linking aside", "at most 2x", full_aside, script)
+    commands.report(folder, config, full.out)
 
 
 def _measure(out: Path, *command: object) -> Run:

@@ -11,7 +11,7 @@ from oven.schemas.photos import PhotoLayout
 from oven.sources.base import Part, Source, batches, problem
 from oven.sources.text_lists import read_list
 from oven.storage import files
-from oven.storage.photo_files import files_in
+from oven.storage.photo_files import names_by_folder
 from oven.storage.tree import MAX_DEPTH, PHOTO_SUFFIX, Tree
 
 _CLASSES_IN_A_PART = 200
@@ -75,34 +75,31 @@ class ImageNet21k(Source):
         return folders
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
-        path = pl.col("path")
-        steps = path.str.split("/")
-        photos = (
-            files_in(part.folders)
-            .to_frame()
-            .select(
-                image=path.str.strip_prefix(f"{self.image_root}/"),
-                source_id=steps.list.last(),
-                wnid=steps.list.get(-2).str.head(9),
-                split=pl.when(steps.list.get(-3).str.contains(_VAL))
-                .then(pl.lit("val"))
-                .otherwise(pl.lit("train")),
-            )
+        folder, name = pl.col("folder"), pl.col("name")
+        steps = folder.str.split("/")
+        folders = names_by_folder(part.folders).select(
+            name,
+            prefix=(folder + "/").str.strip_prefix(f"{self.image_root}/"),
+            wnid=steps.list.last().str.head(9),
+            is_val=steps.list.get(-2).str.contains(_VAL),
         )
+        is_packed = pl.col("prefix").str.contains(r"\.(?:tar|tar\.gz|tgz|zip)/")
+        folders = folders.join(_classes(part.files), on="wnid", how="left")
+        photos = folders.sort(is_packed, "prefix").explode("name").drop_nulls("name")
         # A number names a photo only within its class.
-        own = pl.col("source_id").str.starts_with(pl.col("wnid"))
+        own = name.str.starts_with(pl.col("wnid"))
         photos = photos.with_columns(
-            source_id=pl.when(own)
-            .then("source_id")
-            .otherwise(pl.col("wnid") + "/" + pl.col("source_id"))
+            source_id=pl.when(own).then(name).otherwise(pl.col("wnid") + "/" + name)
         )
-        is_packed = pl.col("image").str.contains(r"\.(?:tar|tar\.gz|tgz|zip)/")
-        photos = photos.sort(is_packed, "image").unique(["split", "source_id"], keep="first")
+        if folders.select("wnid", "is_val").is_duplicated().any():
+            photos = photos.unique(["is_val", "source_id"], keep="first")
         yield from batches(
-            photos.join(_classes(part.files), on="wnid", how="left"),
+            photos,
+            image=pl.col("prefix") + name,
+            split=pl.when("is_val").then(pl.lit("val")).otherwise(pl.lit("train")),
             photo_key="imagenet:" + pl.col("source_id"),
             problem=problem(
-                not_a_photo=~pl.col("image").str.contains(PHOTO_SUFFIX),
+                not_a_photo=~name.str.contains(PHOTO_SUFFIX),
                 unknown_class=pl.col("answer").is_null(),
                 class_not_listed=~pl.col("listed"),
             ),

@@ -15,14 +15,14 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, cast
 
-import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
 from oven.storage import files
-from oven.storage.cache import cached_folder
+from oven.storage.cache import cached_folder, is_cached
+from oven.storage.photo_tars import list_photo_tar
 
 SUFFIX = re.compile(r"\.(zip|tar|tar\.gz|tgz)(?=/|$)", re.IGNORECASE)
 _ANNOTATION = re.compile(r"\.(txt|csv|json|mat)$", re.IGNORECASE)
@@ -30,13 +30,6 @@ _LITTER = re.compile(r"(^|/)(\.|__MACOSX)")
 _CATALOG_VERSION = 1
 # `offset` counts decompressed bytes from the start of the outermost tar.
 _CATALOG = pl.Schema({"name": pl.String(), "size": pl.Int64(), "offset": pl.Int64()})
-_BLOCK, _END, _MAX_QUICK_MEMBERS = 512, bytes(512), 100_000
-# A photo or a folder, with its size at byte 124, its type at 156, and no prefix at 345.
-_PLAIN_HEADER = re.compile(
-    rb"(?=(?:\./)?([^\W_][\w-]*(?:/[^\W_][\w-]*)*(?:\.(?:jpg|JPEG|png)|/))\0)"
-    rb".{99}\0.{24}([0-7]{11}).{21}[05].{188}\0.{166}",
-    re.DOTALL,
-)
 _Member = tuple[str, int, int]
 
 
@@ -88,6 +81,15 @@ def catalog(archive: str) -> pl.LazyFrame:
     return pl.LazyFrame(members, _CATALOG, orient="row")
 
 
+def quick_names(archive: str) -> list[str] | None:
+    """The files of a plain tar of photos that has no catalog yet. One would cost more to keep."""
+    if is_zip(archive) or is_compressed_tar(archive) or is_cached("tars", _tar_key(archive)):
+        return None
+    with files.open_read(archive) as file:
+        photos = list_photo_tar(file)
+    return photos.name if photos else None
+
+
 def open_zip(archive: str) -> zipfile.ZipFile:
     with reporting_damage(archive):
         return _open_zip(archive, files.stamp(archive), os.getpid())  # a fork must not share it
@@ -117,8 +119,9 @@ def _tar_cache(archive: str) -> str:
     def fill(folder: str) -> None:
         path = f"{folder}/catalog.parquet"
         with open_tar_bytes(archive) as file:
-            if not is_compressed_tar(archive) and (photos := _only_photos(file)) is not None:
-                photos.write_parquet(path, compression="lz4", statistics=False)
+            if not is_compressed_tar(archive) and (photos := list_photo_tar(file)):
+                listed = pl.DataFrame(photos._asdict(), _CATALOG)
+                listed.write_parquet(path, compression="lz4", statistics=False)
                 return
             file.seek(0)
             with pq.ParquetWriter(path, _CATALOG.to_frame().to_arrow().schema) as writer:
@@ -128,31 +131,11 @@ def _tar_cache(archive: str) -> str:
             while is_compressed_tar(archive) and file.read(1 << 20):
                 pass  # gzip checks its sum at the end
 
-    return cached_folder("tars", fingerprint(_CATALOG_VERSION, archive, files.stamp(archive)), fill)
+    return cached_folder("tars", _tar_key(archive), fill)
 
 
-def _only_photos(file: IO[bytes]) -> pl.DataFrame | None:
-    """The catalog of a tar that holds photos under short names, or None for any other.
-
-    ImageNet and GLDv2 come as 11,000 of these, which tarfile would take five minutes to list.
-    """
-    headers, members, start = list[bytes](), list[_Member](), 0
-    while (header := file.read(_BLOCK)) != _END:
-        found = _PLAIN_HEADER.match(header)
-        if not found or len(headers) > _MAX_QUICK_MEMBERS:
-            return None
-        size, start = int(found[2], 8), start + _BLOCK
-        headers.append(header)
-        members.append((found[1].decode(), size, start))
-        if size:
-            start = file.seek(start + size + -size % _BLOCK)
-    blocks = np.frombuffer(b"".join(headers), np.uint8).reshape(-1, _BLOCK)
-    stated = (blocks[:, 148:154] - ord("0")) @ 8 ** np.arange(5, -1, -1)
-    summed = blocks.sum(1, np.int64) - blocks[:, 148:156].sum(1, np.int64) + 8 * ord(" ")
-    if not members or (stated != summed).any():
-        return None
-    columns = dict(zip(_CATALOG, map(list, zip(*members, strict=True)), strict=True))
-    return pl.DataFrame(columns, _CATALOG).filter(~pl.col("name").str.ends_with("/"))
+def _tar_key(archive: str) -> str:
+    return fingerprint(_CATALOG_VERSION, archive, files.stamp(archive))
 
 
 class _StrictHeader(tarfile.TarInfo):

@@ -15,8 +15,7 @@ from oven.storage import files
 
 def cached_folder(kind: str, key: str, fill: Callable[[str], object]) -> str:
     """The folder for `key`, which `fill` writes the first time that any process asks."""
-    root = resolve_path(os.environ.get("OVEN_CACHE") or platformdirs.user_cache_dir("oven"))
-    folder = f"{root}/{kind}/{key}"
+    folder = _folder(kind, key)
     if not os.path.isdir(folder):
         os.makedirs(files.parent_of(folder), exist_ok=True)
         with filelock.FileLock(f"{folder}.lock"):
@@ -27,6 +26,15 @@ def cached_folder(kind: str, key: str, fill: Callable[[str], object]) -> str:
                 fill(partial)
                 os.rename(partial, folder)
     return folder
+
+
+def is_cached(kind: str, key: str) -> bool:
+    return os.path.isdir(_folder(kind, key))
+
+
+def _folder(kind: str, key: str) -> str:
+    root = resolve_path(os.environ.get("OVEN_CACHE") or platformdirs.user_cache_dir("oven"))
+    return f"{root}/{kind}/{key}"
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
 
 import polars as pl
+import pyarrow as pa
 
 from oven.schemas.errors import InputError
 from oven.schemas.photos import PhotoLayout
@@ -134,21 +135,34 @@ def _list_archive(archive: str, prefix: str) -> Iterator[pl.DataFrame]:
 
 
 def files_in(folders: Sequence[str]) -> pl.Series:
-    """The paths of the files directly in `folders`, which may be archives or lie in one."""
-    loose: list[str] = []
+    """The sorted paths of the files in `folders`."""
+    listed = names_by_folder(folders).explode("name").drop_nulls()
+    return (listed["folder"] + "/" + listed["name"]).alias("path").sort()
+
+
+def names_by_folder(folders: Sequence[str]) -> pl.DataFrame:
+    """Each `folder`, with a list of its files' names in `name`.
+
+    A folder may lie in an archive. A whole archive stands for all the folders in it.
+    """
+    flat: dict[str, list[str]] = {}
     members: dict[str, list[str]] = {}
     for folder in folders:
         holder, member = archives.split(folder)
-        if files.is_file(holder):
-            members.setdefault(holder, []).append(member)
+        if not files.is_file(holder):
+            flat[folder] = [name for name, is_dir in files.scan(folder) if not is_dir]
+        elif not member and (names := archives.quick_names(holder)) and "/" not in "".join(names):
+            flat[folder] = names
         else:
-            loose += [f"{folder}/{name}" for name, is_dir in files.scan(folder) if not is_dir]
-    found = [pl.Series("path", loose, pl.String)]
+            members.setdefault(holder, []).append(member)
+    lists = pl.Series(pa.array(flat.values(), pa.list_(pa.string())))
+    found = [pl.DataFrame({"folder": pl.Series(list(flat), dtype=pl.String), "name": lists})]
+    within = pl.col("name").str.extract(r"^(.*)/")
     for archive, wanted in members.items():
         inside = archives.catalog(archive)
         if wanted != [""]:
-            inside = inside.filter(
-                pl.col("name").str.extract(r"^(.*)/").fill_null("").is_in(wanted)
-            )
-        found.append(inside.select(path=f"{archive}/" + pl.col("name")).collect().to_series())
-    return pl.concat(found).sort()
+            inside = inside.filter(within.fill_null("").is_in(wanted))
+        folder_of = pl.concat_str(pl.lit(archive), within, separator="/", ignore_nulls=True)
+        grouped = inside.group_by(folder=folder_of).agg(pl.col("name").str.extract("([^/]*)$"))
+        found.append(grouped.collect())
+    return pl.concat(found)

@@ -15,8 +15,10 @@ from object_store import free_port, is_listening, object_store, running, wait_fo
 from oven.pipeline import build
 from oven.pipeline.launch import checked_plan, load_config
 from oven.pipeline.progress import Steps
+from oven.pipeline.stages import read
 from oven.pipeline.stages.order import STAGES
 from oven.pipeline.tasks import run_task
+from oven.sources import reading
 
 OVEN = Path(sys.executable).with_name("oven")
 SOURCES = ["food101", "gldv2", "okvqa", "visual_genome"]
@@ -155,3 +157,15 @@ def test_a_task_that_runs_twice_writes_the_same_files(inputs):
     after = checksums(plan.scratch)
     final = [name for name in before if name.startswith(("output/", "write/"))]
     assert len(final) > 10 and all(before[name] == after[name] for name in final)
+
+
+def test_a_part_that_is_read_twice_has_its_rows_in_the_same_places(inputs, monkeypatch):
+    """Or a late twin of the task would pair rows with the photos and verdicts of others."""
+    config = load_config(write_config(inputs, ["fgvc_aircraft", "okvqa"]))
+    plan = checked_plan(config, f"{inputs}/work", f"{inputs}/work/scratch", Steps(False))
+    as_read = reading.read_part
+    monkeypatch.setattr(reading, "read_part", lambda *args: as_read(*args).reverse())
+    for part in plan.parts:
+        first = read.rows_of(plan, part)
+        read.read_part(plan, read.folder_of(plan, part), part)
+        assert first.height > 1 and read.rows_of(plan, part).equals(first)

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict, namedtuple
 
 import numpy as np
+import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oven.pipeline.ordering import in_order
 from oven.pipeline.splits import FREE, REASONS, Rows, decide, is_unseen
 from oven.schemas.config import SplitSettings
 from oven.schemas.output import TEST, TRAIN, VAL
@@ -137,3 +139,9 @@ def test_one_id_with_two_labels_is_rejected_and_a_plain_repeat_is_kept_once():
     other = Row(2, 2, 2, 1, 0, False, True, False)
     reasons = [result.reason for result in run([first, first._replace(entity=2), other, other])]
     assert reasons == ["conflicting_id", "conflicting_id", None, "duplicate"]
+
+
+@given(st.lists(st.tuples(*[st.none() | st.integers(0, 3)] * 3)))
+def test_in_order_is_a_sort_by_all_columns(rows):
+    frame = pl.DataFrame(rows, dict.fromkeys("abc", pl.Int8), orient="row")
+    assert in_order(frame, *"abc").equals(frame.sort(*"abc", nulls_last=True))

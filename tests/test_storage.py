@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from oven.schemas.errors import InputError
 from oven.storage import archives, files, json_spans
 from oven.storage.inputs import read_bytes
+from oven.storage.photo_tars import list_photo_tar
 from oven.storage.tree import Tree
 
 TRICKY = st.text('[]{}",\\:é a', max_size=8)
@@ -131,3 +133,44 @@ def test_a_tar_is_listed_as_tarfile_lists_it(tmp_path_factory, sizes, damaged):
             archives.catalog(str(path))
     else:
         assert archives.catalog(str(path)).collect().rows() == expected
+
+
+STEPS = st.sampled_from(["a", "n01_2", ".", ".hidden", "__MACOSX", "é", "x.tar", "a\nb", "d" * 60])
+ENDS = st.sampled_from([".jpg", ".JPEG", ".png", ".txt", "/", ".jpg/", ""])
+PLAIN = st.sampled_from(["a.jpg", "./b.JPEG", "0/1/c.png", "0/", "./"])
+MEMBERS = st.tuples(
+    st.one_of(
+        PLAIN, PLAIN, st.tuples(st.lists(STEPS, min_size=1).map("/".join), ENDS).map("".join)
+    ),
+    st.sampled_from([0, 1, 512, 700]),
+)
+TAR_FORMATS = st.sampled_from([tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+
+
+def tar_of(members, tar_format=tarfile.GNU_FORMAT):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=tar_format) as tar:
+        for name, size in members:
+            info = tarfile.TarInfo(name)
+            info.type, info.size = (tarfile.DIRTYPE, 0) if name[-1] == "/" else (info.type, size)
+            tar.addfile(info, io.BytesIO(b"x" * size))
+    return file.getvalue()
+
+
+@given(st.lists(MEMBERS, max_size=4), TAR_FORMATS)
+def test_the_quick_tar_listing_is_tarfiles_or_none(members, tar_format):
+    data = tar_of(members, tar_format)
+    if listed := list_photo_tar(io.BytesIO(data)):
+        with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+            found = [(m.name.removeprefix("./"), m.size, m.offset_data) for m in tar if m.isfile()]
+        assert list(zip(*listed, strict=True)) == found
+        assert not any(re.search(r"(^|/)[._]|\.tar|\.txt", name) for name in listed.name)
+
+
+@given(st.integers(0, 2047))
+def test_the_quick_tar_listing_declines_a_damaged_header_or_a_cut(place):
+    data = tar_of([("a.jpg", 1), ("b.jpg", 1)])
+    assert list_photo_tar(io.BytesIO(data)).name == ["a.jpg", "b.jpg"]
+    assert list_photo_tar(io.BytesIO(data[:place])) is None
+    if place % 1024 < 512 and place % 1024 not in (154, 155):  # those only end the checksum
+        damaged = data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]
+        assert list_photo_tar(io.BytesIO(damaged)) is None

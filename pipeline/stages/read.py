@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from oven.pipeline.ordering import in_order
 from oven.pipeline.plan import Plan, PlannedPart, PlannedSource
 from oven.pipeline.tasks import Receipt, Task, receipt
 from oven.schemas.errors import InputError
@@ -57,6 +58,8 @@ def read_part(plan: Plan, folder: str, planned: PlannedPart) -> Receipt:
             raise InputError(f"{path} changed during the build. Run it again.")
     rows, mentions = factor_mentions(records.with_columns(source=pl.lit(adapter.name)))
     rows = rows.with_columns(held_out=pl.col("split").is_in(adapter.held_out).fill_null(False))
+    # Later stages know a row by its place, so a task that runs twice must give the same order.
+    rows = in_order(rows, "source_id", "id", "mention", "photo", "image", "problem", "held_out")
     write_frame(f"{folder}/rows.parquet", rows.drop("split"))
     write_frame(f"{folder}/mentions.parquet", mentions)
     write_frame(f"{folder}/pairs.parquet", pairs)

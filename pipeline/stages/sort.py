@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from oven.pipeline.ordering import in_order
 from oven.pipeline.plan import Plan, PlannedPart
 from oven.pipeline.splits import KEPT, REASONS
 from oven.pipeline.stages import link, locate, read, split
@@ -76,8 +77,8 @@ def sort_part(plan: Plan, folder: str, part: PlannedPart) -> Receipt:
     rejected = rows.select("source", "source_id", "answer", reason=reason).drop_nulls("reason")
     parts = len(plan.sources[part.source].parts)
     name = f"rejected/{part.source}-{part.number:05}-of-{parts:05}.parquet"
-    in_order = rejected.sort("source_id", "answer", "reason")
-    checksum = write_output(f"{plan.staged}/{name}", [in_order], output.REJECTED_SCHEMA)
+    rejected = in_order(rejected, "source_id", "answer", "reason")
+    checksum = write_output(f"{plan.staged}/{name}", [rejected], output.REJECTED_SCHEMA)
 
     verdicts = verdicts.filter(pl.col("reason") == KEPT)
     kept = rows[verdicts["row"]].hstack(verdicts)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from oven.pipeline.ordering import in_order
 from oven.pipeline.plan import Plan
 from oven.pipeline.stages import embed, link, sort, split
 from oven.pipeline.tasks import Receipt, Task, receipt
@@ -68,9 +69,9 @@ def _photos(plan: Plan) -> Iterator[pl.DataFrame]:
     ranges = sort.range_of(inspected["image"], pieces)
     for number in range(pieces):
         others = inspected.filter(ranges == number).drop("hash").with_columns(published="image")
+        listed = pl.concat([sort.gather(plan, "photos", number), others], how="diagonal")
         photos = (
-            pl.concat([sort.gather(plan, "photos", number), others], how="diagonal")
-            .sort("published", "label_is_seen", "label", "source", "image_uri", nulls_last=True)
+            in_order(listed, "published", "label_is_seen", "label", "source", "image_uri")
             .filter(pl.col("published").is_first_distinct())
             .join(keys, on="image", how="left", maintain_order="left")
             .join(hashes, on="image", how="left", maintain_order="left")
