@@ -3,6 +3,7 @@
 import functools
 import math
 
+import numpy as np
 import polars as pl
 
 from oven.linking import KnowledgeBase
@@ -44,9 +45,10 @@ def gather(plan: Plan, folder: str, source: str) -> Receipt:
         .agg(pl.col(MENTION_COLUMNS).first(), pl.col("records").sum())
     )
     count = max(1, math.ceil(mentions.height / _MENTIONS_IN_A_BATCH))
-    batch = hash_texts(mentions["text"]) % count
-    for number in range(count):
-        chosen = mentions.filter(batch == number).sort(MENTION_COLUMNS)
+    batch = (hash_texts(mentions["text"]) % count).astype(np.int64)
+    mentions, sizes = mentions[np.argsort(batch)], np.bincount(batch, minlength=count)
+    for number, (end, size) in enumerate(zip(sizes.cumsum(), sizes, strict=True)):
+        chosen = mentions[end - size : end].sort(MENTION_COLUMNS)
         write_frame(f"{folder}/{number}.parquet", chosen)
     return {"batches": count}
 
@@ -138,5 +140,10 @@ def unmatched_overrides(plan: Plan) -> list[str]:
 
 def links_of(plan: Plan, source: str, *columns: str) -> pl.DataFrame:
     """Each mention's link, its fair `questions`, and `refusal`: why its rows cannot be used."""
-    folders = (folder for folder, _ in _batches(plan, source))
-    return pl.concat(read_frame(f"{folder}/links.parquet", columns) for folder in folders)
+    return _read_links(tuple(folder for folder, _ in _batches(plan, source)), columns)
+
+
+@functools.lru_cache(maxsize=1)  # each part of a source needs all its links
+def _read_links(folders: tuple[str, ...], columns: tuple[str, ...]) -> pl.DataFrame:
+    tables = [read_frame(f"{folder}/links.parquet", columns) for folder in folders]
+    return pl.concat(tables, rechunk=True)

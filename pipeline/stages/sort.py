@@ -41,8 +41,8 @@ def folder_of(plan: Plan, part: PlannedPart) -> str:
 
 
 def tasks(plan: Plan) -> list[Task]:
-    parts = sorted(plan.parts, key=lambda part: -receipt(read.folder_of(plan, part))["records"])
-    return [Task(folder_of(plan, part), sort_part, (part,)) for part in parts]
+    """A source's parts follow each other, so that a worker reads its links once."""
+    return [Task(folder_of(plan, part), sort_part, (part,)) for part in plan.parts]
 
 
 def gather(plan: Plan, kind: str, number: int) -> pl.DataFrame:
