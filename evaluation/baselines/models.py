@@ -49,17 +49,18 @@ class FourWay(Model):
     def __init__(self, candidates: Side, spreads: Tensor) -> None:
         super().__init__()
         self._candidates = candidates
-        # Without pictures, two of the similarities are the same for every entity.
         self.units = nn.Buffer(torch.where(spreads > _NO_SPREAD, 1 / spreads, 0))
         self.weights = nn.Parameter(torch.tensor(_ZERO_SHOT_WEIGHTS))
+        # Without pictures, two similarities are the same for every entity, and half the work goes.
+        self._used = slice(0 if self.units[::2].any() else 1, None)
 
     def queries(self, rows: Pair) -> Tensor:
         """The sum as one inner product, with the picture and the name laid end to end."""
-        weights = (self.weights * self.units).reshape(2, 2)
+        weights = (self.weights * self.units).reshape(2, 2)[:, self._used]
         return torch.einsum("qe,qrd->red", weights, torch.stack(rows)).flatten(1)
 
     def entities(self, places: Places) -> Tensor:
-        return torch.cat(self._candidates(places), 1)
+        return torch.cat(self._candidates(places)[self._used], 1)
 
     def used_weights(self) -> dict[str, float]:
         weights = torch.where(self.units > 0, self.weights, 0).tolist()
