@@ -10,9 +10,11 @@ from oven.dataset.build import Build, is_build
 from oven.dataset.checks import open_intact
 from oven.dataset.official import official_files, read_official
 from oven.schemas.config import UserPath, resolve_path
-from oven.schemas.output import LINK_KEY
+from oven.schemas.hashing import IMAGE_ID_PREFIX, format_ids, parse_ids
+from oven.schemas.output import DATA_SPLITS, LINK_KEY, LINKS, ROW_SCHEMA
 
-_SIDE = pl.col("data_split").str.extract("_(train|val|test)")
+_SIDES = {split: split.split("_")[1] for split in DATA_SPLITS}
+_COMPARED = ROW_SCHEMA.names[: ROW_SCHEMA.get_field_index("image_uri")]
 _STATUS = pl.when("unseen").then(pl.lit("UNSEEN")).otherwise(pl.lit("SEEN"))
 
 
@@ -43,22 +45,44 @@ def diff(first: UserPath, second: UserPath | Sequence[UserPath]) -> Difference |
     ours = open_intact(next(iter(builds), paths[0]), "compared")
     official = read_official(official_files([path for path in paths if path != ours.path])[0])
     theirs = _statuses(official).rename({"status": "official_status"})
-    both = _statuses(_rows(ours)).join(theirs, on="entity_id", how="full", coalesce=True)
+    both = _statuses(_outline(ours)).join(theirs, on="entity_id", how="full", coalesce=True)
     return Agreement(both.sort("entity_id"))
 
 
-def _rows(build: Build) -> pl.DataFrame:
-    return (
-        build.rows()
-        .with_columns(side=_SIDE, unseen=pl.col("data_split").str.ends_with("unseen"))
-        .drop("image_uri", "link_method", "link_confidence")
+def _shards(build: Build) -> Iterator[pl.DataFrame]:
+    for name in build.shards():
+        yield build.read(name, _COMPARED).with_columns(
+            pl.col("data_split").replace_strict(_SIDES).alias("side"),
+            unseen=pl.col("data_split").str.ends_with("unseen"),
+        )
+
+
+def _outline(build: Build) -> pl.DataFrame:
+    """A few bytes for each row. Only rows whose `content` the other build lacks are read whole."""
+    return pl.concat(
+        shard.select(
+            pl.col("entity_id", "side").cast(pl.Categorical),
+            "unseen",
+            image=parse_ids(shard["image_id"]),
+            content=shard.hash_rows(),
+        )
+        for shard in _shards(build)
     )
+
+
+def _rows_not_in(build: Build, own: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    is_new, found, start = ~own["content"].is_in(others["content"].implode()), [], 0
+    for shard in _shards(build):
+        found.append(shard.filter(is_new.slice(start, shard.height)))
+        start += shard.height
+        if not is_new.slice(start).any():
+            break
+    return pl.concat(found)
 
 
 def _statuses(rows: pl.DataFrame) -> pl.DataFrame:
-    return (
-        rows.group_by("entity_id").agg(pl.col("unseen").all()).select("entity_id", status=_STATUS)
-    )
+    entities = rows.group_by("entity_id").agg(pl.col("unseen").all())
+    return entities.select(pl.col("entity_id").cast(pl.String), status=_STATUS)
 
 
 def _changed(
@@ -69,7 +93,8 @@ def _changed(
 
 
 def _compare_builds(first: Build, second: Build) -> Difference:
-    before, after = _rows(first), _rows(second)
+    outlines = _outline(first), _outline(second)
+    before, after = _rows_not_in(first, *outlines), _rows_not_in(second, *reversed(outlines))
     differs = {
         "another link": "entity_id",
         "another side": "side",
@@ -90,21 +115,25 @@ def _compare_builds(first: Build, second: Build) -> Difference:
     shown = ["change", "why", "data_id", "source", "source_id", "answer", "entity_id", "data_split"]
     rows = [changed.select(*shown, "entity_id_after", "data_split_after")]
     rows += [removed.select(shown), added.select(shown)]
-    links, later_links = (
-        build.links().select(*LINK_KEY, "records", "entity_id", "entity_text", "method", "reason")
-        for build in (first, second)
-    )
-    sides, later_sides = (table.select("image_id", "side").unique() for table in (before, after))
+    of_a_link = [*LINK_KEY, "records", "entity_id", "entity_text", "method", "reason"]
+    links, later_links = (build.read(LINKS, of_a_link) for build in (first, second))
     return Difference(
         list(_causes(first, second)),
         pl.concat(rows, how="diagonal").sort("change", "why", "data_id"),
         _changed(links, later_links, LINK_KEY, "entity_id").sort(
             "records", descending=True, maintain_order=True
         ),
-        _changed(_statuses(before), _statuses(after), ["entity_id"], "status"),
-        _changed(sides, later_sides, ["image_id"], "side"),
-        common.height - changed.height,
+        _changed(_statuses(outlines[0]), _statuses(outlines[1]), ["entity_id"], "status"),
+        _moved_photos(*outlines),
+        outlines[0].height - removed.height - changed.height,
     )
+
+
+def _moved_photos(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    sides, later_sides = (rows.select("image", "side").unique() for rows in (before, after))
+    moved = _changed(sides, later_sides, ["image"], "side")
+    image_ids = format_ids(IMAGE_ID_PREFIX, moved["image"].to_numpy()).alias("image_id")
+    return moved.select(image_ids, pl.col("side", "side_after").cast(pl.String))
 
 
 def _absent(
@@ -113,7 +142,8 @@ def _absent(
     """The rows that `other` lacks, with its reason for rejecting them if it read them."""
     absent = rows.join(others, on="data_id", how="anti")
     key = ["source", "source_id", "answer"]
-    found = (other.read(name).join(absent, on=key, how="semi") for name in other.rejected_files())
+    names = other.rejected_files()[: None if absent.height else 1]
+    found = (other.read(name).join(absent, on=key, how="semi") for name in names)
     reasons = pl.concat(found).sort("reason").unique(key, keep="first")
     has_source = pl.col("source").is_in(list(other.manifest.sources))
     unread = pl.when(has_source).then(pl.lit(no_record[1])).otherwise(pl.lit(no_record[0]))
