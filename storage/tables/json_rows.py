@@ -1,5 +1,6 @@
 """JSON Lines, and a JSON list of objects."""
 
+import io
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -70,7 +71,7 @@ def _decode(path: str, number: int, data: bytes | msgspec.Raw, shape: Any) -> An
 def _uniform_rows(path: str, data: bytes, lines: int, columns: Columns) -> pl.DataFrame | None:
     """Mostly all lines have the first one's keys and hold text, which decodes far faster."""
     try:
-        header = list(msgspec.json.decode(data.partition(b"\n")[0], type=Row))
+        header = list(msgspec.json.decode(io.BytesIO(data).readline(), type=Row))
         wanted = {n: name for n, key in enumerate(header) if (name := columns.name_of(key))}
         shape = msgspec.defstruct(
             "Row",

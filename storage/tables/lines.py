@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import IO
 
+import stringzilla
+
 from oven.schemas.errors import InputError
 from oven.storage.inputs import open_input
 from oven.storage.tables.columns import Piece
@@ -30,7 +32,7 @@ def line_blocks(
 
 def count_lines(data: bytes) -> int:
     returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
-    return data.count(b"\n") + returns
+    return int(stringzilla.count(data, b"\n")) + returns
 
 
 def _rest_of_line(path: str, file: IO[bytes], data: bytes, line: int) -> bytes:
