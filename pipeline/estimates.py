@@ -9,15 +9,15 @@ from typing import NamedTuple
 from oven.schemas.config import Config
 
 _START_SECONDS = 3
-_SECONDS_A_RECORD = 179 / 18.66e6  # on two cores
+_SECONDS_A_RECORD = 98 / 18.96e6  # on two cores
 _SERIAL_SHARE = 0.5  # assumed: splitting and verifying run in one process
 _MENTIONS_A_CORE_SECOND = 1000
 _PHOTO_BYTES_A_CORE_SECOND = 70e6
 _WORK_BYTES_A_RECORD, _WORK_BYTES_A_MENTION, _WORK_BYTES_A_PHOTO = 50, 270, 100
 _OUTPUT_BYTES_A_RECORD = 57
 _JPEG_BYTES_A_PIXEL = 0.25
-# Together they give the 5.6 GiB that 18.66 million records took with two workers.
-_MEMORY_A_PROCESS, _MEMORY_A_RECORD = 1 << 29, 236
+# Together they give the 4.9 GiB that 18.96 million records took with two workers.
+_MEMORY_A_PROCESS, _MEMORY_A_RECORD = 1 << 29, 193
 ASSUMED_PHOTO_BYTES = 100_000
 
 
