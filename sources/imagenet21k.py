@@ -18,6 +18,7 @@ _CLASSES_IN_A_PART = 200
 _ALL_CLASS_FOLDERS = 2 * 10_450
 _VAL = r"(?:^|[_-])[Vv]al(?:id|idation)?(?:\.|$)"
 _CLASS = r"n\d{8}(?:\.tar)?"
+_SPLIT_FOLDER = r"([^/]*)/(?:n\d{8}\.tar/.*|[^/]*)$"  # a class's tar may hold a folder of its own
 _LEFT_OUT = "imagenet21k_small_classes"  # where the recipe parks the classes that it drops
 _NAMES_MEND = (
     "The release has no class names. Copy the file from timm/data/_info/ in "
@@ -76,12 +77,11 @@ class ImageNet21k(Source):
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:
         folder, name = pl.col("folder"), pl.col("name")
-        steps = folder.str.split("/")
         folders = names_by_folder(part.folders).select(
             name,
             prefix=(folder + "/").str.strip_prefix(f"{self.image_root}/"),
-            wnid=steps.list.last().str.head(9),
-            is_val=steps.list.get(-2).str.contains(_VAL),
+            wnid=folder.str.extract("([^/]*)$").str.head(9),
+            is_val=folder.str.extract(_SPLIT_FOLDER).str.contains(_VAL),
         )
         is_packed = pl.col("prefix").str.contains(r"\.(?:tar|tar\.gz|tgz|zip)/")
         folders = folders.join(_classes(part.files), on="wnid", how="left")

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from helpers import adapter, edit_json, pack, records, write_config
+from helpers import adapter, edit_json, pack, records, write_archive, write_config
 from scipy.io import savemat
 
 from oven.pipeline import build
@@ -370,3 +370,14 @@ def test_one_splits_file_under_the_others_name_is_refused(inputs):
     shutil.copy(root / "devkit/cars_train_annos.mat", root / "cars_test_annos_withlabels.mat")
     with pytest.raises(InputError, match="is a copy of"):
         build(write_config(inputs, ["cars196"], 'images = "skip"'), inputs / "out", workers=1)
+
+
+@pytest.mark.parametrize("inner", ["", "./", "{}/", "./{}/"])
+def test_imagenet_val_stays_val_however_a_class_is_packed(inputs, inner):
+    root = inputs / "imagenet21k"
+    before = records("imagenet21k", root).drop("image")
+    for folder in list(root.glob("*/imagenet21k_*/n*")):
+        members = {inner.format(folder.name) + p.name: p.read_bytes() for p in folder.iterdir()}
+        write_archive(folder.with_suffix(".tar"), members)
+        shutil.rmtree(folder)
+    assert "val" in before["split"] and records("imagenet21k", root).drop("image").equals(before)
