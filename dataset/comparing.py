@@ -142,7 +142,7 @@ def _absent(
     """The rows that `other` lacks, with its reason for rejecting them if it read them."""
     absent = rows.join(others, on="data_id", how="anti")
     key = ["source", "source_id", "answer"]
-    names = other.rejected_files()[: None if absent.height else 1]
+    names = other.rejected_files()[: None if absent.height else 1]  # one gives the columns
     found = (other.read(name).join(absent, on=key, how="semi") for name in names)
     reasons = pl.concat(found).sort("reason").unique(key, keep="first")
     has_source = pl.col("source").is_in(list(other.manifest.sources))

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from oven.linking.api.client import check_contact
 from oven.linking.kb import KnowledgeBase
 from oven.linking.kb_build import open_kb
 from oven.schemas.config import UserPath, resolve_path
-from oven.schemas.errors import InputError, OvenError
+from oven.schemas.errors import InputError
 from oven.storage import files, pictures
 from oven.storage.downloads import DownloadFailed, Remote, Unreachable, download
 from oven.storage.http import open_session
@@ -27,7 +28,7 @@ from oven.storage.tsv import write_tsv
 WIDTH = 330  # Wikimedia serves only a few widths, and this is the first with room for a 224 crop
 FAILURES = "failures.tsv"
 _MAX_SIDE, _MAX_BYTES = 2 * WIDTH, 1 << 25
-_MAX_UNANSWERED = 3
+_MAX_SILENCES = 3  # in a row, from one host
 _PICTURE = re.compile(r"(?:.*/)?Q(\d+)\.(?:jpe?g|png|gif|webp|bmp|tiff?)", re.IGNORECASE)
 _UPLOADED = re.compile(
     r"(?:https?:)?//\w+\.wikimedia\.org/wikipedia/(\w+)/(?:thumb/)?\w/\w\w/([^/?#]+)"
@@ -96,16 +97,18 @@ def fetch_pictures(
             "file, from dumps, or from a table with that column."
         )
     wanted = listed.filter(~pl.col("qid").is_in(list(_by_qid(folder)))).rows()
-    session, failures, unanswered = open_session(contact), [], 0
+    session, failures, silences = open_session(contact), [], Counter[str]()
     for qid, url in track(wanted, "Fetching", console=Console(stderr=True), disable=not progress):
+        address = thumbnail_url(url)
+        host = address.partition("//")[2].partition("/")[0]
         try:
-            _fetch(session, thumbnail_url(url), Path(folder, f"{qid % 1000:03}", f"Q{qid}.jpg"))
-            unanswered = 0
+            if silences[host] >= _MAX_SILENCES:
+                raise Unreachable(f"not tried, since {host} does not answer")
+            _fetch(session, address, Path(folder, f"{qid % 1000:03}", f"Q{qid}.jpg"))
+            silences[host] = 0
         except (DownloadFailed, pictures.BadPhoto) as error:
             failures.append((f"Q{qid}", url, str(error)))
-            unanswered = unanswered + 1 if isinstance(error, Unreachable) else 0
-            if unanswered == _MAX_UNANSWERED:
-                raise OvenError(f"{url}: {error}. Run the same command later to go on.") from None
+            silences[host] = silences[host] + 1 if isinstance(error, Unreachable) else 0
     columns = dict.fromkeys(("entity_id", "url", "why"), pl.String)
     failed = pl.DataFrame(failures, columns, orient="row")
     write_tsv(f"{folder}/{FAILURES}", failed)

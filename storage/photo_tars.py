@@ -1,4 +1,4 @@
-"""Listing a tar of photos with short names, about thirty times faster than `tarfile` does.
+"""Listing a tar of photos with short names, many times faster than `tarfile` does.
 
 ImageNet and GLDv2 come as thousands of these.
 """

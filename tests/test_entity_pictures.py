@@ -7,8 +7,10 @@ from helpers import oven
 from loopback import reply, serving
 from PIL import Image
 
+from oven.linking import pictures
 from oven.linking.pictures import find_pictures, thumbnail_url
 from oven.schemas.errors import InputError
+from oven.storage.downloads import Unreachable
 
 COMMONS = "https://commons.wikimedia.org/wiki/Special:FilePath/A_b%3F.svg?width=330"
 ENGLISH = "https://en.wikipedia.org/wiki/Special:FilePath/A.jpg?width=330"
@@ -79,3 +81,20 @@ def test_two_pictures_of_one_entity_are_refused(tmp_path):
         (tmp_path / name).touch()
     with pytest.raises(InputError, match="Q1 has two pictures"):
         find_pictures(str(tmp_path), np.arange(2))
+
+
+def test_a_silent_host_is_given_up_and_the_others_are_not(tmp_path, monkeypatch):
+    tried = []
+
+    def download(session, remote, path, on_progress):
+        tried.append(remote.url)
+        if "silent" in remote.url:
+            raise Unreachable("no answer")
+        path.write_bytes(encoded((9, 9), "PNG"))
+
+    monkeypatch.setattr(pictures, "download", download)
+    urls = [*(f"https://silent.invalid/{n}" for n in range(5)), "https://other.invalid/a"]
+    table = {"qid": [f"Q{n}" for n in range(1, 7)], "title": list("abcdef"), "image_url": urls}
+    pl.DataFrame(table).write_csv(kb := tmp_path / "kb.csv")
+    new, _, failures = pictures.fetch_pictures(kb, tmp_path / "out", "me@example.org")
+    assert (new, failures.height, tried) == (1, 5, [*urls[:3], urls[5]])
