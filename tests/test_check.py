@@ -161,13 +161,13 @@ def test_a_build_reads_each_part_once(inputs, monkeypatch):
 
 
 def test_estimates_match_the_measured_build_and_count_embedded_photos(inputs):
-    sizes = [SourceSize(18_660_000, 0, 1_000_000, 100_000)]
+    sizes = [SourceSize(18_960_000, 0, 1_000_000, 100_000)]
     skipped, embedded = (
         estimate(sizes, load_config(write_config(inputs, ["gldv2"], top)), workers=2)
         for top in (SKIP, 'images = "embed"')
     )
-    assert skipped.seconds == pytest.approx(179, rel=0.05)
-    assert skipped.memory_bytes == pytest.approx(5.6 * 2**30, rel=0.05)
+    assert skipped.seconds == pytest.approx(98, rel=0.05)
+    assert skipped.memory_bytes == pytest.approx(4.9 * 2**30, rel=0.05)
     assert embedded.disk_bytes - skipped.disk_bytes == pytest.approx(1e11, rel=0.01)
 
 
