@@ -21,7 +21,7 @@ transformers = pytest.importorskip("transformers")
 from oven.dataset import verify
 from oven.evaluation import evaluate
 from oven.evaluation.baselines import NAMES, Check, run_baseline, searching, training
-from oven.evaluation.baselines.features import Pair
+from oven.evaluation.baselines.features import Pair, stand_in
 from oven.evaluation.baselines.models import FourWay, Fusion, Model, spreads
 from oven.evaluation.baselines.ngrams import END, Dictionary, VisualNgrams
 from oven.evaluation.baselines.pretrained import DEVICE, Answerer, DualEncoder
@@ -64,6 +64,17 @@ def test_without_pictures_only_names_count():
     model = FourWay(entities, spreads(row, entities([0, 1])))
     assert model.scores(model.queries(row), model.entities([0, 1])).tolist() == [[0.5, 2]]
     assert list(model.used_weights().values()) == [0, 1, 0, 0.25]
+
+
+def test_a_name_stands_in_for_a_missing_picture_on_its_scale():
+    """All photos and pictures lie in one cone and all names in another, as with CLIP."""
+    random = np.random.default_rng(0)
+    things, cones = torch.tensor(np.float32(unit(random, 50, 64))), torch.eye(64)[:2]
+    photos, names = cones[0] + 0.8 * things, cones[1] + 0.1 * things
+    shown = stand_in(photos, Pair(photos[:10], names[:10]))(names)
+    assert torch.allclose(shown, photos, atol=1e-4)
+    model = FourWay(side(shown, names), spreads(Pair(photos, 0 * photos), Pair(shown, names)))
+    assert (best(model, side(photos, 0 * photos), np.arange(50), 50) == np.arange(50)).mean() > 0.95
 
 
 def ngram_model(seen, candidates, odds=(), **options):

@@ -21,7 +21,7 @@ from oven.schemas.hashing import Hashes, hash_texts
 from oven.storage import files
 
 _BATCH = 32 if DEVICE.type == "cpu" else 256
-_PICTURES_IN_THE_MEAN = 4096
+_PICTURES_TO_SAMPLE = 4096
 _PROMPT = "a photo of "
 
 
@@ -46,23 +46,30 @@ class Features:
         questions = self._texts("questions", rows["question"])
         return lambda places: Pair(_tensor(photos.take(places)), _tensor(questions.take(places)))
 
-    def of_candidates(self) -> Side:
-        """An entity without a picture gets the mean one, so that having one is no advantage."""
+    def of_candidates(self, photos: Tensor) -> Side:
+        """`photos` are a sample of the rows', to scale the names that stand in for pictures."""
         task = self._task
         names = self._texts("names", _PROMPT + task.names(np.arange(len(task.qids))))
-        paths, mean = list(task.pictures.values()), np.zeros((1, names.width), np.float32)
+
+        def name_of(places: Places) -> Tensor:
+            return _tensor(names.take(places))
+
+        if not task.pictures:
+            return lambda places: Pair(torch.zeros_like(name := name_of(places)), name)
+        places, paths = np.array(list(task.pictures)), list(task.pictures.values())
+        keys = hash_texts(pl.Series([f"{path} {files.stamp(path)}" for path in paths]))
+        pictures = self._pictures("entity pictures", keys, lambda n: open_picture(paths[n]))
         slots = np.full(len(task.qids), -1)
-        if paths:
-            slots[list(task.pictures)] = np.arange(len(paths))
-            keys = hash_texts(pl.Series([f"{path} {files.stamp(path)}" for path in paths]))
-            pictures = self._pictures("entity pictures", keys, lambda n: open_picture(paths[n]))
-            mean = pictures.take(np.arange(min(len(paths), _PICTURES_IN_THE_MEAN))).mean(0)[None]
+        slots[places] = np.arange(len(paths))
+        first = places[:_PICTURES_TO_SAMPLE]
+        as_picture = stand_in(photos, Pair(_tensor(pictures.take(slots[first])), name_of(first)))
 
         def take(places: Places) -> Pair:
-            shown, own = mean.repeat(len(places), 0), slots[places]
-            if (has_one := own >= 0).any():
-                shown[has_one] = pictures.take(own[has_one])
-            return Pair(_tensor(shown), _tensor(names.take(places)))
+            name, own = name_of(places), slots[places]
+            shown = as_picture(name)
+            if len(having := np.flatnonzero(own >= 0)):
+                shown[having] = _tensor(pictures.take(own[having]))
+            return Pair(shown, name)
 
         return take
 
@@ -87,6 +94,22 @@ class Features:
 
     def _batches(self, what: str, new: Places) -> Iterator[Places]:
         return self._progress.batches(f"Embedding {len(new):,} {what} on {DEVICE}", new, _BATCH)
+
+
+def stand_in(photos: Tensor, entities: Pair) -> Callable[[Tensor], Tensor]:
+    """Turns a name into a picture, whose cosines with photos have the mean and spread of real ones.
+
+    A constant instead would lose to any entity whose picture is merely of the right kind.
+    """
+    of_pictures, of_names = (spread(photos, vectors) for vectors in entities)
+    scale = of_pictures / of_names if of_names else 0
+    mean_picture, mean_name = (vectors.mean(0) for vectors in entities)
+    return lambda names: mean_picture + scale * (names - mean_name)
+
+
+def spread(rows: Tensor, entities: Tensor) -> Tensor:
+    """The standard deviation of a cosine over entities, averaged over rows."""
+    return (rows @ entities.T).std(1, correction=0).mean()
 
 
 def _tensor(vectors: NDArray[np.float32]) -> Tensor:

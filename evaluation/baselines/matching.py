@@ -48,7 +48,7 @@ def _model(task: Task, features: Features, scored: Side, train: Side | None) -> 
             sample.picture.mean(0),
             naive=settings.ngram_loss == "naive",
         )
-    candidates = features.of_candidates()
+    candidates = features.of_candidates(sample.picture)
     if settings.name == "clip-fusion":
         return Fusion(candidates, sample.text.shape[1])
     return FourWay(candidates, spreads(sample, candidates(_sample(task.own))))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from oven.evaluation.baselines.features import Pair, Side
+from oven.evaluation.baselines.features import Pair, Side, spread
 from oven.evaluation.baselines.task import Places
 
 SIMILARITIES = ("photo_picture", "photo_name", "question_picture", "question_name")
@@ -68,8 +68,7 @@ class FourWay(Model):
 
 
 def spreads(rows: Pair, entities: Pair) -> Tensor:
-    """For each similarity, its standard deviation over entities, averaged over rows."""
-    return torch.stack([(a @ b.T).std(1, correction=0).mean() for a in rows for b in entities])
+    return torch.stack([spread(ours, theirs) for ours in rows for theirs in entities])
 
 
 class Fusion(Model):
