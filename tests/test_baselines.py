@@ -21,13 +21,15 @@ transformers = pytest.importorskip("transformers")
 from oven.dataset import verify
 from oven.evaluation import evaluate
 from oven.evaluation.baselines import NAMES, Check, run_baseline, searching, training
-from oven.evaluation.baselines.features import Pair, stand_in
+from oven.evaluation.baselines.features import Features, Pair, stand_in
 from oven.evaluation.baselines.models import FourWay, Fusion, Model, spreads
 from oven.evaluation.baselines.ngrams import END, Dictionary, VisualNgrams
 from oven.evaluation.baselines.pretrained import DEVICE, Answerer, DualEncoder
 from oven.evaluation.baselines.progress import Progress
+from oven.evaluation.baselines.settings import checked_settings
+from oven.evaluation.baselines.task import Task
 from oven.evaluation.baselines.vectors import cached_vectors
-from oven.linking import subset_kb
+from oven.linking import open_kb, subset_kb
 from oven.pipeline import build
 from oven.schemas.errors import InputError
 
@@ -335,24 +337,28 @@ def test_each_baseline_from_the_command(name, demo_build, kb, models, tmp_path, 
 
 
 def test_pictures_are_used_however_they_are_named(demo_build, kb, models, tmp_path):
-    """Each entity's picture is one of its test photos, which even random weights can match."""
+    """Each entity's picture is one of its test photos, so the two must have the same features."""
     shown = demo_build.rows("entity", "test").unique("entity_id", keep="first").sort("data_id")
     (tmp_path / "pictures/more").mkdir(parents=True)
     for number, row in enumerate(shown.iter_rows(named=True)):
         name = ("{}.png", "more/{}.PNG")[number % 2].format(row["entity_id"].lower())
         demo_build.open_photo(row).save(tmp_path / "pictures" / name)
 
-    def right(**options):
-        result = run_baseline("clip", demo_build, kb, encoder=models / "CLIP", **options)
-        found = shown.join(result.predictions, on="data_id")
-        return (found["entity_id"] == found["pred_entity_id"]).mean(), result
+    options = {"encoder": models / "CLIP", "pictures": tmp_path / "pictures"}
+    options["candidates"] = len(demo_build.entity_ids())
+    result = run_baseline("clip", demo_build, kb, out=tmp_path / "out", **options)
+    assert result.candidates.with_pictures == shown.height and all(result.weights.values())
 
-    options = {"candidates": len(demo_build.entity_ids()), "out": tmp_path / "out"}
-    share, result = right(pictures=tmp_path / "pictures", **options)
-    assert result.candidates.with_pictures == shown.height and share > 0.1 + right(**options)[0]
+    task = Task(demo_build, open_kb(kb), checked_settings("clip", options))
+    rows, features = task.scored.join(shown, on="data_id", how="semi"), Features(task, Progress())
+    photos = features.of_rows(rows)(np.arange(rows.height)).picture
+    pictures = features.of_candidates(photos)(rows["answer"].to_numpy()).picture
+    assert torch.allclose(pictures, photos, atol=2e-3)
+    assert not torch.allclose(pictures.roll(1, 0), photos, atol=2e-3)
+
     next((tmp_path / "pictures").glob("*.png")).write_text("not a picture")
     with pytest.raises(InputError, match=r"\.png: undecodable"):
-        right(pictures=tmp_path / "pictures", **options)
+        run_baseline("clip", demo_build, kb, out=tmp_path / "out", **options)
 
 
 def test_an_answer_does_not_depend_on_its_batch(demo_build, models):
