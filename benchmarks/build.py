@@ -62,7 +62,8 @@ def run(args: Namespace, folder: Path) -> None:
         out = folder / f"rows {how}"
         rows = _measure(out, *row_pipeline, out, *links)
         _compare(f"Row-at-a-time Beam / ours, {how}", "at least 10x", rows, ours)
-        _report_lost_records(rows, ours)
+        if lost := _lost_records(rows, ours):  # by Beam's local runner, which flatters its time
+            _print(f"  It lost {lost:,} records", "", "", "")
 
     config = inputs("full", 1)
     full = _build(config, folder / "full")
@@ -77,7 +78,8 @@ def run(args: Namespace, folder: Path) -> None:
         out, sys.executable, "-m", "benchmarks.polars_script", config.parent, links, out
     )
     _compare("Ours / Polars script, full size, linking aside", "at most 2x", full_aside, script)
-    _report_lost_records(script, full)
+    if lost := _lost_records(script, full):
+        raise RuntimeError(f"The Polars script lost {lost:,} records, so its time means nothing.")
     commands.report(folder, config, full.out)
 
 
@@ -101,12 +103,10 @@ def _sources(build: Run) -> dict[str, dict[str, int]]:
     return json.loads((build.out / "manifest.json").read_text())["sources"]
 
 
-def _report_lost_records(theirs: Run, ours: Run) -> None:
-    """A baseline that lost records did less work, which flatters it."""
+def _lost_records(theirs: Run, ours: Run) -> int:
     both = (pl.scan_parquet(theirs.out / f"{name}/*.parquet") for name in ("data", "rejected"))
     found = sum(table.select(pl.len()).collect().item() for table in both)
-    if found != (read := sum(source["read"] for source in _sources(ours).values())):
-        _print(f"  It kept {found:,} of {read:,} records", "", "", "")
+    return sum(source["read"] for source in _sources(ours).values()) - found
 
 
 def _describe(build: Run) -> str:
