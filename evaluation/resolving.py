@@ -83,5 +83,5 @@ def _refuse_out(out: str, read: Joined, gold: Gold | None) -> None:
     for path in [*read.names, *(gold.files if gold else ())]:
         if files.real_path(path) == files.real_path(out):
             raise InputError(f"--out would overwrite {path}. Choose another name.")
-    if gold and gold.build and files.real_path(out).startswith(f"{files.real_path(gold.name)}/"):
+    if gold and gold.build and files.is_within(out, gold.name):
         raise InputError(f"{out} is inside the build, which must not change. Choose another --out.")

@@ -45,7 +45,7 @@ def build(
     workers = worker_count(workers)
     out = files.real_path(resolve_path(out))
     work = resolve_path(work) if work else f"{out}.work"
-    if f"{files.real_path(work)}/".startswith(f"{out}/"):
+    if files.is_within(work, out):
         raise InputError(f"{work} lies inside the output. Choose another --work.")
     check_options(beam_args, paths_that_workers_open(config, out, work))
     steps = Steps(progress)

@@ -62,6 +62,11 @@ def real_path(path: str) -> str:
     return path.rstrip("/") if is_remote(path) else os.path.realpath(path).replace(os.sep, "/")
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is the folder or lies in it, with links followed."""
+    return f"{real_path(path)}/".startswith(f"{real_path(folder)}/")
+
+
 def is_file(path: str) -> bool:
     return bool(_remote(path).isfile(path)) if is_remote(path) else os.path.isfile(path)
 

@@ -52,7 +52,7 @@ def export(
     if format not in FORMATS:
         raise InputError(f"There is no format '{format}'. {suggest(format, FORMATS)}")
     path, folder = resolve_path(build), OutputFolder(resolve_path(out), _own_files)
-    if f"{folder.path}/".startswith(f"{files.real_path(path)}/"):
+    if files.is_within(folder.path, path):
         raise InputError(f"{folder.path} is within the build. Choose an --out beside it.")
     opened = dataclasses.replace(open_intact(path, "exported"), roots=roots)
     selection = Selection(opened, [without] if isinstance(without, str) else without)

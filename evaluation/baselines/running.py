@@ -45,7 +45,7 @@ def run_baseline(
         )
     build = build if isinstance(build, Build) else open_build(build, roots)
     out = resolve_path(out) if out else f"{files.real_path(build.path)}.baselines/{name}"
-    if f"{files.real_path(out)}/".startswith(f"{files.real_path(build.path)}/"):
+    if files.is_within(out, build.path):
         raise InputError(f"{out} is inside the build, which must not change. Choose another --out.")
     with OutputFolder(out, _own_files) as folder:
         task = Task(build, open_kb(kb), settings)

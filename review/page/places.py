@@ -72,7 +72,7 @@ def _file(build: Build, option: str, given: UserPath | None, used: str | None, s
         raise InputError(f"{path} is not a local file. Name one with {option}.")
     if used and not given and not files.is_file(path):
         raise InputError(f"{path}, which the build used, is gone. Name it with {option}.")
-    if files.real_path(path).startswith(f"{files.real_path(build.path)}/"):
+    if files.is_within(path, build.path):
         raise InputError(
             f"{path} is inside the build, which the next build replaces. "
             f"Name a file outside it with {option}."

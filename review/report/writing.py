@@ -45,7 +45,7 @@ def report(build: UserPath, out: UserPath | None = None, roots: Roots = None) ->
 
 
 def _check_destination(path: str, build: Build) -> None:
-    if files.real_path(path).startswith(f"{files.real_path(build.path)}/"):
+    if files.is_within(path, build.path):
         raise InputError(
             f"{path} is within the build, where it would block the next one. Choose another --out."
         )
