@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oven.cli.printing import print_table
-from oven.linking.encoder import Encoder, find_encoder
+from oven.linking.ranker.encoder import Encoder, find_encoder
 from oven.linking.training.examples import make_example
 from oven.linking.training.namesakes import Bearer, Namesakes, find_namesakes, names_of
 from oven.linking.training.settings import DEFAULT_BASE, Settings

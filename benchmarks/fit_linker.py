@@ -15,12 +15,12 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from benchmarks.gold import Example, build_views, read_examples
-from oven.linking import features
-from oven.linking.candidates import Candidate
-from oven.linking.english import word_set
+from oven.linking.lexicon.english import word_set
 from oven.linking.linker import Linker, shortlist
-from oven.linking.ranking import WEIGHTS_FILE, Weights, rank
-from oven.linking.reading import Features, Reading, Regime
+from oven.linking.mentions.parsed import Features, Reading, Regime
+from oven.linking.ranker import features
+from oven.linking.ranker.candidates import Candidate
+from oven.linking.ranker.model import WEIGHTS_FILE, Weights, rank
 from oven.schemas.config import LinkingSettings
 
 REGIMES = get_args(Regime)

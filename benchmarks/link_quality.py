@@ -10,9 +10,10 @@ from unittest import mock
 from benchmarks import fit_linker
 from benchmarks.gold import FOLDS, Example, precision_and_recall, read_examples
 from oven.cli.printing import print_table
-from oven.linking import Linker, LinkingSettings, features
-from oven.linking.encoder import Encoder, find_encoder
+from oven.linking import Linker, LinkingSettings
 from oven.linking.links import Link
+from oven.linking.ranker import features
+from oven.linking.ranker.encoder import Encoder, find_encoder
 
 THRESHOLDS = (0.3, 0.5, 0.65, 0.7, 0.8, 0.9, 0.95)
 DEFAULT = LinkingSettings().min_confidence
@@ -70,7 +71,7 @@ def literal_names_only(linker: Linker):
 
     find = linker.finder.by_name
     with (
-        mock.patch("oven.linking.candidates.with_variants", lambda form: [form]),
+        mock.patch("oven.linking.ranker.candidates.with_variants", lambda form: [form]),
         mock.patch.multiple(linker.finder, by_name=by_name, more=lambda _, found: found),
     ):
         yield

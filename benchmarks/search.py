@@ -15,7 +15,7 @@ import tantivy
 from benchmarks import corpus
 from benchmarks.measure import timed
 from oven.cli.printing import print_table
-from oven.linking.bm25 import Bm25Index, write_index
+from oven.linking.search.bm25 import Bm25Index, write_index
 from oven.schemas.text import normalize
 
 Search = Callable[[list[str]], object]

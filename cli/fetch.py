@@ -49,7 +49,7 @@ def run(args: Namespace) -> int:
 
 
 def _fetch_pictures(args: Namespace) -> int:
-    from oven.linking.pictures import FAILURES, fetch_pictures
+    from oven.linking.kb.pictures import FAILURES, fetch_pictures
 
     if args.names != ["pictures"] or args.annotations_only or not (args.kb and args.contact):
         raise InputError(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from oven.linking.english import english
-from oven.linking.kb import KnowledgeBase
-from oven.linking.linking_tables import link_mentions
+from oven.linking.kb.store import KnowledgeBase
+from oven.linking.lexicon.english import english
+from oven.linking.link_table import link_mentions
 from oven.linking.links import Link
-from oven.linking.names import NameKind
+from oven.linking.search.names import NameKind
 from oven.schemas.config import LinkingSettings
 from oven.schemas.errors import InputError
 from oven.schemas.records import Mention

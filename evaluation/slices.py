@@ -7,9 +7,9 @@ import polars as pl
 
 from oven.dataset.official import read_image_map
 from oven.evaluation.gold import Gold
-from oven.linking.kb import KnowledgeBase
-from oven.linking.names import normalize_all
-from oven.linking.profiles import Profile
+from oven.linking.kb.store import KnowledgeBase
+from oven.linking.ranker.profiles import Profile
+from oven.linking.search.names import normalize_all
 from oven.schemas.output import LINKS
 from oven.schemas.qids import qid_number
 

@@ -1,11 +1,11 @@
 """The knowledge base, its BM25 index, and the linker."""
 
-from oven.linking.kb import Entity, Hit, KnowledgeBase
-from oven.linking.kb_build import open_kb
+from oven.linking.kb.build import open_kb
+from oven.linking.kb.lookup import find_entity, search
+from oven.linking.kb.store import Entity, Hit, KnowledgeBase
+from oven.linking.kb.subsets import subset_kb
+from oven.linking.link_table import link
 from oven.linking.linker import Linker
-from oven.linking.linking_tables import link
-from oven.linking.searching import find_entity, search
-from oven.linking.subsets import subset_kb
 from oven.schemas.config import LinkingSettings
 from oven.schemas.records import Mention
 

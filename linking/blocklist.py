@@ -7,7 +7,7 @@ harmless things, so those are blocked only where the gloss or the question is ab
 import re
 from typing import Self
 
-from oven.linking.english import english
+from oven.linking.lexicon.english import english
 from oven.schemas.config import LinkingSettings
 from oven.schemas.records import Mention
 from oven.schemas.text import normalize, without_article

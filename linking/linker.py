@@ -6,19 +6,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from oven.linking import features
-from oven.linking.answers import KNOWLEDGE_CUES, read_answer
 from oven.linking.blocklist import Blocklist
-from oven.linking.candidates import Finder
-from oven.linking.encoder import Encoder, find_encoder
-from oven.linking.expansion import ConceptNet, Term, lead_terms, read_synonyms, synonyms_for
-from oven.linking.kb import KnowledgeBase
-from oven.linking.labels import read_label
+from oven.linking.kb.store import KnowledgeBase
 from oven.linking.links import Link, RunnerUp
-from oven.linking.names import IDENTIFIERS, NameKind
-from oven.linking.ranking import Ranking, Scored, Weights, default_weights, rank
-from oven.linking.reading import Reading, context_of
-from oven.linking.senses import with_sense
+from oven.linking.mentions.answers import KNOWLEDGE_CUES, read_answer
+from oven.linking.mentions.labels import read_label
+from oven.linking.mentions.parsed import Reading, context_of
+from oven.linking.mentions.senses import with_sense
+from oven.linking.ranker import features
+from oven.linking.ranker.candidates import Finder
+from oven.linking.ranker.encoder import Encoder, find_encoder
+from oven.linking.ranker.expansion import ConceptNet, Term, lead_terms, read_synonyms, synonyms_for
+from oven.linking.ranker.model import Ranking, Scored, Weights, default_weights, rank
+from oven.linking.search.names import IDENTIFIERS, NameKind
 from oven.schemas.config import LinkingSettings
 from oven.schemas.reasons import Reason
 from oven.schemas.records import MAX_TEXT_LENGTH, Mention

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oven.linking.expansion import lookup_key
-from oven.linking.kb import KnowledgeBase
+from oven.linking.kb.store import KnowledgeBase
 from oven.linking.links import Link, links_frame
+from oven.linking.ranker.expansion import lookup_key
 from oven.schemas.errors import InputError
 from oven.schemas.qids import qid_number
 from oven.schemas.reasons import Reason

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from oven.linking.dictionary import dictionary
-from oven.linking.english import english
-from oven.linking.kb import KnowledgeBase
+from oven.linking.kb.store import KnowledgeBase
+from oven.linking.lexicon.english import english
+from oven.linking.lexicon.wordnet import dictionary
 from oven.schemas.text import normalize, split_qualifier
 
 Edge = tuple[str, str]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oven.linking import kb_build
-from oven.linking.dumps import wikidata_dump, wikidata_items, wikipedia
-from oven.linking.dumps.kinds import dump_kind
-from oven.linking.kb import KnowledgeBase
-from oven.linking.kb_inputs import ENTITY_SCHEMA, read_entities
+from oven.linking.kb import build as kb_build
+from oven.linking.kb.dumps import wikidata_dump, wikidata_items, wikipedia
+from oven.linking.kb.dumps.kinds import dump_kind
+from oven.linking.kb.inputs import ENTITY_SCHEMA, read_entities
+from oven.linking.kb.store import KnowledgeBase
 from oven.pipeline.runner.checkpoints import Stage, Summary, Task, summary_of
 from oven.pipeline.runner.launcher import check_options, run_on_beam
 from oven.pipeline.runner.progress import Steps

@@ -7,10 +7,10 @@ import polars as pl
 
 from oven.dataset.verifying import open_intact
 from oven.linking import KnowledgeBase
-from oven.linking.api.client import Api
-from oven.linking.api.gathering import Gathered, Tracker, gather
-from oven.linking.api.wanted import refuse_too_many, wanted_names
-from oven.linking.kb_build import kb_folder, publish_into
+from oven.linking.kb.api.client import Api
+from oven.linking.kb.api.gathering import Gathered, Tracker, gather
+from oven.linking.kb.api.wanted import refuse_too_many, wanted_names
+from oven.linking.kb.build import kb_folder, publish_into
 from oven.pipeline.build import load_config
 from oven.schemas.config import Config, UserPath
 from oven.schemas.qids import qid_number

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from oven.dataset.card import render_card
-from oven.linking import numbers
-from oven.linking.kb import read_info
+from oven.linking.kb.store import read_info
+from oven.linking.mentions import numbers
 from oven.pipeline.plan import Plan, PlannedSource, library_versions
 from oven.pipeline.runner.checkpoints import summary_of
 from oven.pipeline.stages import human_set, link, partition, read, survey, write_shards

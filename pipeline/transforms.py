@@ -12,7 +12,7 @@ from apache_beam.metrics import Metrics
 
 from oven.dataset import open_build
 from oven.linking import KnowledgeBase, open_kb
-from oven.linking.linking_tables import link_rows
+from oven.linking.link_table import link_rows
 from oven.pipeline import records
 from oven.pipeline.plan import Plan
 from oven.pipeline.records import Records

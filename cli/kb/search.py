@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from oven.linking.searching import read_queries, search
+    from oven.linking.kb.lookup import read_queries, search
     from oven.storage.guard import guard_output
     from oven.storage.tsv import write_tsv
 

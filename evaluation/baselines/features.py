@@ -16,7 +16,7 @@ from oven.evaluation.baselines.pretrained import DEVICE, DualEncoder
 from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.task import Places, Task
 from oven.evaluation.baselines.vectors import Vectors, cached_vectors
-from oven.linking.pictures import open_picture
+from oven.linking.kb.pictures import open_picture
 from oven.schemas.hashing import Hashes, hash_texts
 from oven.storage import files
 

@@ -13,8 +13,8 @@ from oven.dataset import Build
 from oven.evaluation.baselines.results import CandidateSet
 from oven.evaluation.baselines.settings import Settings
 from oven.linking import KnowledgeBase
-from oven.linking.pictures import find_pictures
-from oven.linking.subsets import drawing_order
+from oven.linking.kb.pictures import find_pictures
+from oven.linking.kb.subsets import drawing_order
 from oven.schemas import output
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint, hash_columns

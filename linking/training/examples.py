@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oven.linking.texts import about, entity_text, query_text
+from oven.linking.ranker.texts import about, entity_text, query_text
 from oven.linking.training.namesakes import Bearer, Namesakes
 
 _BEARERS_A_BATCH = 4  # of one name

@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
-from oven.linking.encoder import load_tokenizer
+from oven.linking.ranker.encoder import load_tokenizer
 from oven.linking.training.bert import Bert, BertConfig
 from oven.schemas.config import resolve_path
 from oven.schemas.errors import InputError

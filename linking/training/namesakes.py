@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oven.linking.kb import Entity, KnowledgeBase
-from oven.linking.texts import about, type_names
+from oven.linking.kb.store import Entity, KnowledgeBase
+from oven.linking.ranker.texts import about, type_names
 from oven.schemas.hashing import draw
 from oven.schemas.text import normalize, split_qualifier
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 import pydantic
 
-from oven.linking.kb import KnowledgeBase
-from oven.linking.kb_build import open_kb
+from oven.linking.kb.build import open_kb
+from oven.linking.kb.store import KnowledgeBase
 from oven.linking.training.namesakes import Namesakes, find_namesakes
 from oven.linking.training.settings import (
     DEFAULT_BASE,

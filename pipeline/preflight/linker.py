@@ -14,11 +14,11 @@ from oven.dataset.human import read_decisions
 from oven.dataset.official import official_files, read_official
 from oven.linking import KnowledgeBase, open_kb
 from oven.linking.blocklist import read_blocklist
-from oven.linking.dumps.kinds import dump_kind
-from oven.linking.encoder import Encoder, find_encoder
-from oven.linking.expansion import ConceptNet, read_synonyms
-from oven.linking.kb_inputs import read_entities
+from oven.linking.kb.dumps.kinds import dump_kind
+from oven.linking.kb.inputs import read_entities
 from oven.linking.overrides import Overrides, read_overrides
+from oven.linking.ranker.encoder import Encoder, find_encoder
+from oven.linking.ranker.expansion import ConceptNet, read_synonyms
 from oven.pipeline.pins import check_pins, pins_a_build
 from oven.pipeline.plan import PlannedLinking
 from oven.pipeline.preflight.findings import Findings

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from oven.linking.encoder import find_encoder
-from oven.linking.kb import INFO, read_info
+from oven.linking.kb.store import INFO, read_info
+from oven.linking.ranker.encoder import find_encoder
 from oven.pipeline.plan import Plan
 from oven.storage import files
 from oven.storage.cache import code_version

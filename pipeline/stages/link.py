@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oven.linking import KnowledgeBase
-from oven.linking.linking_tables import shared_linker
+from oven.linking.link_table import shared_linker
 from oven.linking.links import links_frame
 from oven.pipeline.pins import pinned_links
 from oven.pipeline.plan import Plan

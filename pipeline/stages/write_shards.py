@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from oven.linking import numbers
+from oven.linking.mentions import numbers
 from oven.pipeline.ordering import in_order
 from oven.pipeline.plan import Plan
 from oven.pipeline.runner.checkpoints import Summary, Task

@@ -11,7 +11,7 @@ from helpers import edit_json, oven
 from oven.dataset import diff, export, open_build, verify
 from oven.evaluation import evaluate
 from oven.linking import open_kb
-from oven.linking.encoder import Encoder, find_encoder
+from oven.linking.ranker.encoder import Encoder, find_encoder
 from oven.pipeline import build
 
 

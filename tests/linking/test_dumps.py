@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from oven.cli.main import main
 from oven.linking import open_kb, subset_kb
-from oven.linking.dumps import wikidata_dump
-from oven.linking.dumps.sql import SqlDump
-from oven.linking.dumps.wikidata_items import read_item
+from oven.linking.kb.dumps import wikidata_dump
+from oven.linking.kb.dumps.sql import SqlDump
+from oven.linking.kb.dumps.wikidata_items import read_item
 from oven.pipeline import kb as pipeline_kb
 from oven.pipeline.kb import build_kb
 from oven.schemas.errors import InputError

@@ -8,8 +8,8 @@ from helpers import oven
 from loopback import reply, serving
 from PIL import Image
 
-from oven.linking import pictures
-from oven.linking.pictures import find_pictures, thumbnail_url
+from oven.linking.kb import pictures
+from oven.linking.kb.pictures import find_pictures, thumbnail_url
 from oven.schemas.errors import InputError
 from oven.storage.downloads import Unreachable
 

@@ -12,10 +12,10 @@ from loopback import reply, serving
 from wikimedia import Wikimedia
 
 from oven.linking import open_kb
-from oven.linking.api import wanted, wikidata, wikipedia
-from oven.linking.api.client import Api
-from oven.linking.api.gathering import gather
-from oven.linking.api.wanted import Wanted, wanted_names
+from oven.linking.kb.api import wanted, wikidata, wikipedia
+from oven.linking.kb.api.client import Api
+from oven.linking.kb.api.gathering import gather
+from oven.linking.kb.api.wanted import Wanted, wanted_names
 from oven.pipeline import build
 from oven.schemas.config import LinkingSettings
 from oven.schemas.errors import InputError, OvenError

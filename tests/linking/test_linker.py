@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oven.linking import Linker, LinkingSettings, Mention, link
-from oven.linking.encoder import find_encoder
-from oven.linking.expansion import ConceptNet, lead_terms
-from oven.linking.lead_names import names_in_lead
+from oven.linking.ranker.encoder import find_encoder
+from oven.linking.ranker.expansion import ConceptNet, lead_terms
+from oven.linking.search.lead_names import names_in_lead
 from oven.pipeline import build, build_kb
 from oven.schemas.errors import InputError
 from oven.schemas.reasons import Reason
@@ -445,8 +445,8 @@ def test_the_command(kb, tmp_path, capsys):
 
 @pytest.mark.slow
 def test_workers_do_not_change_links(kb, tmp_path, monkeypatch, tiny_encoder):
-    monkeypatch.setattr("oven.linking.linking_tables._WORTH_A_PROCESS", 1)
-    monkeypatch.setattr("oven.linking.linking_tables._MENTIONS_IN_A_CHUNK", 7)
+    monkeypatch.setattr("oven.linking.link_table._WORTH_A_PROCESS", 1)
+    monkeypatch.setattr("oven.linking.link_table._MENTIONS_IN_A_CHUNK", 7)
     texts = random.Random(0).choices(["crane", "tacos", "pizza", "petunia"], k=40)
     table = pl.DataFrame({"text": texts, "context": [f"heron {n}" for n in range(40)]})
     table.with_row_index("id").write_csv(tmp_path / "in.csv")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from oven.linking import open_kb
-from oven.linking.bm25 import IDF_FLOOR, Bm25Index, write_index
+from oven.linking.search.bm25 import IDF_FLOOR, Bm25Index, write_index
 from oven.pipeline import build_kb
 from oven.schemas.errors import InputError
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oven.linking.encoder import Encoder, find_encoder
+from oven.linking.ranker.encoder import Encoder, find_encoder
 from oven.linking.training import DEFAULT_BASE, train_encoder
 from oven.linking.training.examples import Example, batches, make_example
 from oven.linking.training.namesakes import find_namesakes

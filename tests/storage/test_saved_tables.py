@@ -4,8 +4,8 @@ import pytest
 from saved_tables import FORMS, save
 
 from oven.linking import LinkingSettings, link
-from oven.linking.expansion import Term, read_synonyms
 from oven.linking.overrides import read_overrides
+from oven.linking.ranker.expansion import Term, read_synonyms
 from oven.pipeline import build_kb
 from oven.sources.testing import check_source
 

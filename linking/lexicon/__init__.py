@@ -1,0 +1,1 @@
+"""What the linker knows of English and of types of thing."""

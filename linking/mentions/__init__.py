@@ -1,0 +1,1 @@
+"""Parsing labels and answers into the names to look for."""

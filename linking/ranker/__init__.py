@@ -1,0 +1,1 @@
+"""Finding a mention's candidates, and choosing one of them or none."""
