@@ -89,5 +89,19 @@ class NameIndex:
         span = slice(start, self._keys.searchsorted(key, "right"))
         return list(zip(self._docs[span].tolist(), self._kinds[span].tolist(), strict=True))
 
+    def find_all(self, normals: pl.Series) -> pl.DataFrame:
+        """As `find` for many names: each match's `query` number, `doc` and `kind`, by query."""
+        joined = normals.cast(pl.String).fill_null("").str.replace_all(" ", "", literal=True)
+        keys = hash_texts(joined)
+        # Keys are searched for in order, so that each search finds its pages in the cache.
+        order = np.argsort(keys)
+        starts, ends = np.empty((2, len(keys)), np.int64)
+        starts[order] = self._keys.searchsorted(keys[order])
+        ends[order] = self._keys.searchsorted(keys[order], "right")
+        counts = (ends - starts) * (joined != "").to_numpy()
+        query = np.repeat(np.arange(len(keys), dtype=np.uint32), counts)
+        rows = np.arange(len(query)) + (starts - counts.cumsum() + counts)[query]
+        return pl.DataFrame({"query": query, "doc": self._docs[rows], "kind": self._kinds[rows]})
+
     def find_identifier(self, identifier: str, value: str) -> list[int]:
         return sorted({number for number, _ in self.find(_identifier_key(identifier, value))})

@@ -62,6 +62,17 @@ def test_one_letter_tokens_accents_and_ties(table):
     assert kb.search("?") == kb.search("absent") == []
 
 
+def test_many_names_are_found_as_each_is(tmp_path):
+    rows = "Q1,Crane (bird),\nQ2,Crane,hoist\nQ3,Hot dog,\nQ4,!!!,\n"
+    (tmp_path / "kb.csv").write_text(f"qid,title,aliases\n{rows}")
+    names = open_kb(tmp_path / "kb.csv").names
+    found = names.find_all(pl.Series(["hotdog", "", None, "crane", "absent", "hoist", "hot dog"]))
+    assert found.schema == {"query": pl.UInt32, "doc": pl.UInt32, "kind": pl.UInt8}
+    assert found.rows() == [(0, 2, 0), (3, 1, 0), (3, 0, 1), (5, 1, 3), (6, 2, 0)]
+    assert names.find("crane") == [(1, 0), (0, 1)]
+    assert names.find_all(pl.Series([])).schema == found.schema
+
+
 def test_the_commands(table, tmp_path, capsys):
     assert oven("kb", "build", table, "--out", tmp_path / "kb") == 0
     assert oven("kb", "search", "--kb", tmp_path / "kb", "vitamin d", "--top", 1) == 0
