@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     settings.add_argument(
         "--no-default-blocklist", dest="default_blocklist", action="store_const", const=False
     )
+    parser.set_defaults(class_links=None)  # they belong to a build's sources
 
 
 def run(args: Namespace) -> None:

@@ -11,6 +11,7 @@ import pydantic
 from PIL import Image
 
 from oven.dataset.photos import PhotoOpener, Roots
+from oven.dataset.shared_entities import shared_entities
 from oven.schemas import output
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
@@ -67,6 +68,10 @@ class Build:
 
     def links(self) -> pl.DataFrame:
         return self.read(output.LINKS)
+
+    def shared_entities(self) -> pl.DataFrame:
+        """Each entity that several `classes` of one source are linked to."""
+        return shared_entities(self.links())
 
     def photos(self) -> pl.DataFrame:
         return self.read(output.PHOTOS)

@@ -20,6 +20,9 @@ entity of a `_seen` split is in train, and no photo is on two sides. `oven verif
 Photos and annotations keep their sources' licences, most of which allow only non-commercial
 research.
 """
+_CLASS_LINKS = """\
+Rows whose `link_method` is `class_link` take their entity from a table of Wikipedia titles that
+ships with oven-pipeline. Those tables are model-labelled, and no person has checked them."""
 _FILES = """\
 ## Files
 
@@ -49,6 +52,8 @@ def render_card(manifest: Manifest) -> str:
     lines = ["---", "configs:", *header, "---", "", intro]
     if manifest.settings["images"] == "skip":
         lines += ["It was built from annotations alone: no photo was opened or compared.", ""]
+    if "class_links" in manifest.linking_inputs:
+        lines += [_CLASS_LINKS, ""]
     if manifest.human:
         lines += [error_rates(manifest.human), ""]
     lines += ["## Splits", "", "| data_split | Rows | Entities |", "| --- | ---: | ---: |"]

@@ -7,6 +7,7 @@ import polars as pl
 
 from oven.dataset.verifying import open_intact
 from oven.linking import KnowledgeBase
+from oven.linking.class_links import Articles, read_class_links
 from oven.linking.kb.api.client import Api
 from oven.linking.kb.api.gathering import Gathered, Tracker, gather
 from oven.linking.kb.api.wanted import refuse_too_many, wanted_names
@@ -50,19 +51,32 @@ def fetch_kb(
     with kb_folder(out) as output:
         named = named_qids(config)
         refuse_too_many(len(named), "entities in its overrides and pinned links")
-        wanted = wanted_names(_noting_given(distinct_mentions(config), named), config.linking)
+        classes: dict[tuple[str, str], Articles] = {}
+        mentions = _noting_given(distinct_mentions(config, classes), named)
+        wanted = wanted_names(mentions, config.linking)
+        wanted.titles.update(t for row in classes.values() for t in (*row.titles, *row.broader))
         gathered = gather(wanted, named, *apis, track)
         inputs = [{"name": api.name, "sha256": api.checksum} for api in apis]
         kb = publish_into(output, gathered.entities, inputs)
-    return Fetched(kb, len(wanted.labels), sum(api.requests_sent for api in apis), gathered)
+    labels = len(wanted.labels) + len(classes)
+    return Fetched(kb, labels, sum(api.requests_sent for api in apis), gathered)
 
 
-def distinct_mentions(config: Config) -> Iterator[Mention]:
-    """Lazily, so that a config with too many is refused without reading all of it."""
+def distinct_mentions(
+    config: Config, classes: dict[tuple[str, str], Articles]
+) -> Iterator[Mention]:
+    """Lazily, so that a config with too many is refused without reading all of it.
+
+    Those with a class link need no search, and go into `classes` by source and class instead.
+    """
     seen: set[Mention] = set()
     for source in [create_source(*named) for named in sorted(config.sources.items())]:
+        rows = read_class_links(source.class_links, config.linking)
+        is_listed = pl.col("answer").is_in(list(rows)) & (pl.col("given_id") == "")
         for records in (batch for part in source.parts() for batch in tidy_batches(source, part)):
-            usable = records.filter(pl.col("problem").is_null()).select(Mention._fields)
+            usable = records.filter(pl.col("problem").is_null())
+            classes |= {(source.name, c): rows[c] for c in set(usable.filter(is_listed)["answer"])}
+            usable = usable.filter(~is_listed).select(Mention._fields)
             new = {Mention(*row) for row in usable.unique().iter_rows()} - seen
             seen |= new
             yield from new

@@ -5,7 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import polars as pl
+
 from oven.dataset.card import render_card
+from oven.dataset.shared_entities import shared_entities
+from oven.linking.class_links import unlinked_classes
 from oven.linking.kb.store import read_info
 from oven.linking.mentions import numbers
 from oven.pipeline.plan import Plan, PlannedSource, library_versions
@@ -14,6 +18,7 @@ from oven.pipeline.stages import human_set, link, partition, read, survey, write
 from oven.pipeline.stages.group_photos import FINAL
 from oven.schemas import output
 from oven.schemas.reasons import Reason
+from oven.schemas.text import first_few
 from oven.sources.registry import count_note, has_official_count
 from oven.storage import files
 from oven.storage.inputs import sha256
@@ -69,6 +74,20 @@ def _notes(plan: Plan, summaries: dict[str, output.SourceSummary]) -> Iterator[s
             )
         if summary.track == "entity" and (lost := summary.reasons.get(Reason.NUMBER)):
             yield f"{name}: {lost:,} records were rejected as `number`. {numbers.ADVICE}"
+        if summary.track != "query":
+            yield from (f"{name}: {note}" for note in _class_notes(plan, name))
+
+
+def _class_notes(plan: Plan, source: str) -> Iterator[str]:
+    links = link.links_of(plan, source, "answer", "question", "entity_id", "entity_text", "reason")
+    yield from unlinked_classes(links)
+    if (shared := shared_entities(links.with_columns(source=pl.lit(source)))).height:
+        groups = shared.select("entity_text", pl.col("classes").list.len()).rows()
+        yield (
+            f"{sum(size for _, size in groups):,} classes share an entity with another: "
+            f"{first_few([f'{size:,} are {title}' for title, size in groups])}. "
+            "`Build.shared_entities` lists them."
+        )
 
 
 def _name_shards(plan: Plan) -> dict[str, str]:

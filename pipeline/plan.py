@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from oven.linking.links import Link
 from oven.linking.overrides import Overrides
 from oven.schemas.config import Config
 from oven.schemas.errors import InputError
@@ -59,7 +60,8 @@ class PlannedLinking:
     kb_folder: str = ""
     inputs: dict[str, str] = field(default_factory=dict)  # checksums of the encoder and tables
     overrides: Overrides = field(default_factory=lambda: Overrides([]))
-    key: str = ""  # of all that links depend on, overrides aside
+    key: str = ""  # of all that links depend on, overrides and class links aside
+    class_links: dict[str, dict[str, Link]] = field(default_factory=dict)  # by source and class
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from oven.linking import Linker, open_kb
+from oven.linking.class_links import apply_class_links, read_class_links, resolve_class_links
 from oven.linking.links import Link, links_frame
 from oven.linking.overrides import read_overrides
 from oven.pipeline.build import load_config
@@ -34,7 +35,10 @@ def preview(config: UserPath | Config, name: str, rows: int = 10) -> pl.DataFram
     overrides = read_overrides(config.linking.overrides, linker.kb)
     usable = records.filter(pl.col("problem").is_null()).with_columns(source=pl.lit(name))
     mentions = [Mention(*row) for row in usable.select(Mention._fields).iter_rows()]
-    links, _ = overrides.apply(usable.hstack(links_frame(linker.link(mentions))))
+    links = usable.hstack(links_frame(linker.link(mentions)))
+    articles = read_class_links(source.class_links, config.linking)
+    links = apply_class_links(links, resolve_class_links(articles, linker.kb, config.linking))
+    links, _ = overrides.apply(links)
     links = links.select("index", *Link._fields)
     shown = []
     for row in records.join(links, on="index", how="left", maintain_order="left").to_dicts():

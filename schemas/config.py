@@ -122,6 +122,7 @@ class LinkingSettings(Section):
     encoder: ModelName = Field(default="Xenova/all-MiniLM-L6-v2", exclude=True)
     min_confidence: Share = 0.65
     allow_broader: bool = False
+    class_links: bool = True
     default_blocklist: bool = True
     blocklist: Location | None = Field(default=None, exclude=True)
     synonyms: Location | None = Field(default=None, exclude=True)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -70,3 +71,9 @@ def giveaways(answer: str, entity_text: str) -> list[str]:
 
 def holds_any(question: str, phrases: list[str]) -> bool:
     return any(map(f" {normalize(question)} ".__contains__, phrases))
+
+
+def first_few(names: Sequence[str], shown: int = 3) -> str:
+    """For a message that must stay short, however many there are."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 import polars as pl
@@ -39,6 +40,7 @@ class Source(ABC):
     tars: str = ""  # a glob for the large tars that hold annotations
     extra_keys: ClassVar[tuple[str, ...]] = ()  # config keys that only some sources take
     templates: ClassVar[Sequence[str]] = ()  # questions for its labels, instead of ours
+    class_links: ClassVar[Path | None] = None  # a table of its classes' Wikipedia titles
 
     def __init__(self, name: str, settings: SourceSettings) -> None:
         self.name = name

@@ -31,6 +31,15 @@ class Preflight:
             merged.add(findings)
         return merged
 
+    def class_notes(self) -> list[str]:
+        """For `oven check` alone: a build reports on its final links instead."""
+        return [
+            note
+            for source in self.sources
+            if source.classes is not None
+            for note in self.linking.class_notes(source.name, source.classes, source.class_links)
+        ]
+
     def sample_large_sources(self) -> None:
         with ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(SourceCheck.sample, self.sources))
@@ -61,4 +70,5 @@ def checked_plan(config: Config, work: str, scratch: str, steps: Steps) -> Plan:
     sources = {source.name: source.planned() for source in preflight.sources}
     linking = preflight.linking
     notes = preflight.findings().notes
-    return Plan(config, sources, work, scratch, linking.pinned_to, linking.planned(), notes)
+    planned = linking.planned({source.name: source.class_links for source in preflight.sources})
+    return Plan(config, sources, work, scratch, linking.pinned_to, planned, notes)

@@ -4,8 +4,9 @@ import functools
 import itertools
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -14,8 +15,15 @@ from oven.dataset.human import read_decisions
 from oven.dataset.official import official_files, read_official
 from oven.linking import KnowledgeBase, open_kb
 from oven.linking.blocklist import read_blocklist
+from oven.linking.class_links import (
+    Articles,
+    apply_class_links,
+    resolve_class_links,
+    unlinked_classes,
+)
 from oven.linking.kb.dumps.kinds import dump_kind
 from oven.linking.kb.inputs import read_entities
+from oven.linking.links import Link, links_frame
 from oven.linking.overrides import Overrides, read_overrides
 from oven.linking.ranker.encoder import Encoder, find_encoder
 from oven.linking.ranker.expansion import ConceptNet, read_synonyms
@@ -59,14 +67,30 @@ class LinkingCheck:
             with self._findings.collecting():
                 check()
 
-    def planned(self) -> PlannedLinking:
+    def planned(self, class_links: Mapping[str, Mapping[str, Articles]]) -> PlannedLinking:
         """Only after the postponed work, and without faults."""
         assert self._kb is not None
         settings, inputs = self._config.linking, dict(sorted(self._checksums.items()))
-        key = fingerprint(self._kb.info.fingerprint, inputs, settings.model_dump())
+        key = fingerprint(
+            self._kb.info.fingerprint, inputs, settings.model_dump(exclude={"class_links"})
+        )
         if settings.overrides:
             inputs["overrides"] = input_checksum(settings.overrides)
-        return PlannedLinking(self._kb.folder, inputs, self._overrides, key)
+        if tables := {name: rows for name, rows in class_links.items() if rows}:
+            inputs["class_links"] = fingerprint(tables)
+        resolved = {n: resolve_class_links(rows, self._kb, settings) for n, rows in tables.items()}
+        return PlannedLinking(self._kb.folder, inputs, self._overrides, key, resolved)
+
+    def class_notes(
+        self, source: str, mentions: pl.DataFrame, rows: Mapping[str, Articles]
+    ) -> Iterator[str]:
+        """The classes that their class links and the overrides leave without an entity."""
+        if self._kb is None or self._findings.faults:
+            return
+        resolved = resolve_class_links(rows, self._kb, self._config.linking)
+        links = apply_class_links(mentions.hstack(links_frame([Link()] * len(mentions))), resolved)
+        links, _ = self._overrides.apply(links.with_columns(source=pl.lit(source)))
+        yield from (f"{source}: {sentence}" for sentence in unlinked_classes(links))
 
     def _postpone(self, note: str, *work: Callable[[], None]) -> None:
         self._findings.unchecked.append(note)
@@ -84,8 +108,8 @@ class LinkingCheck:
             read_entities(path)  # which refuses it unread, and says what to do
         _read_head(path, read_entities)
         self._postpone(
-            f"kb: only the head of {path} was read, so the QIDs of overrides were not looked up. "
-            "The first build indexes it, which the estimates leave out.",
+            f"kb: only the head of {path} was read, so overrides and class links were not looked "
+            "up. The first build indexes it, which the estimates leave out.",
             self._open_kb,
             self._check_overrides,
         )

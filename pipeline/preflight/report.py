@@ -50,9 +50,10 @@ def check(
             output_folder(resolve_path(out), "").refuse_foreign()
     known = [source for source in preflight.sources if source.adapter]
     official = [source for source in known if has_official_count(source.adapter)]
+    counts = filter(None, map(_count_note, official))
     return CheckReport(
         [str(fault) for fault in findings.faults],
-        [*filter(None, map(_count_note, official)), *findings.notes, *findings.unchecked],
+        [*counts, *findings.notes, *preflight.class_notes(), *findings.unchecked],
         {s.name: records for s in known if (records := _exact_count(s)) is not None},
         estimates.estimate(
             [_size(s) for s in known if s.counted or s in official], config, workers

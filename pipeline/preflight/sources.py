@@ -11,10 +11,11 @@ from typing import NamedTuple
 import polars as pl
 import xxhash
 
+from oven.linking.class_links import read_class_links
 from oven.pipeline.plan import Plan, PlannedPart, PlannedSource, plan_parts
 from oven.pipeline.preflight.findings import Findings
 from oven.pipeline.runner.checkpoints import Task, run_task, summary_of
-from oven.pipeline.stages import find_photos, read
+from oven.pipeline.stages import find_photos, link, read
 from oven.schemas.config import Config
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import hash_columns
@@ -61,6 +62,9 @@ class SourceCheck:
             self.adapter = create_source(name, settings)
         if self.adapter is None and name in SOURCES and not settings.type:
             self.adapter = SOURCES[name](name, settings)  # a wrong key hides no other fault
+        table = self.adapter.class_links if self.adapter else None
+        self.class_links = read_class_links(table, config.linking)
+        self.classes: pl.DataFrame | None = None  # the mentions, if it has class links
 
     def run(self) -> None:
         if self.adapter is None:
@@ -222,6 +226,8 @@ class SourceCheck:
                 {note for folder in folders for note in summary_of(folder)["notes"]}
             ):
                 self._note(note)
+            if self.class_links:
+                self.classes = link.distinct_mentions(folders)
             is_whole = len(parts) == len(whole.parts)
             self.counted = Counted(
                 sum(summary_of(folder)["records"] for folder in folders),

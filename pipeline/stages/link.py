@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oven.linking import KnowledgeBase
+from oven.linking.class_links import apply_class_links
 from oven.linking.link_table import shared_linker
 from oven.linking.links import links_frame
 from oven.pipeline.pins import pinned_links
@@ -65,7 +66,9 @@ def _batches(plan: Plan, source: str) -> list[tuple[str, Task]]:
     count = summary_of(_mentions_folder(plan, source))["batches"]
     overrides = plan.linking.overrides.of_source(source).rows
     corrections = fingerprint(
-        [(row.label, row.conditions, row.link) for row in overrides], plan.pinned_to.get("links")
+        [(row.label, row.conditions, row.link) for row in overrides],
+        plan.pinned_to.get("links"),
+        plan.linking.class_links.get(source),
     )
     keys = [(plan.sources[source].key, plan.linking.key, number) for number in range(count)]
     return [
@@ -104,9 +107,10 @@ def link_batch(plan: Plan, folder: str, source: str, number: int) -> Summary:
 
 
 def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Summary:
-    """Apply pinned links and overrides, and choose questions that do not tell the answer."""
+    """Apply class links, pins and overrides, and choose questions that do not tell the answer."""
     run_task(plan, linking)
     table = read_frame(f"{linking.folder}/links.parquet")
+    table = apply_class_links(table, plan.linking.class_links.get(source, {}))
     if earlier := plan.config.pin.links:
         pinned = _pinned_links(earlier, plan.pinned_to["links"], source, plan.linking.kb_folder)
         settled = table.filter(

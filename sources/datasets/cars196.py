@@ -1,6 +1,7 @@
 """Stanford Cars (Krause et al. 2013). Its two packagings number the photos differently."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -71,6 +72,7 @@ class Cars196(Source):
     splits = ("train", "test")
     default_held_out = ("test",)
     photos = PhotoLayout(name=r"((?:cars_train|cars_test|car_ims)/\d+)\.jpg$")
+    class_links = Path(__file__).with_name("cars196_links.tsv")
 
     def parts(self) -> list[Part]:
         tree, photos = self.tree(), Tree(self.image_root)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -45,6 +46,7 @@ class FgvcAircraft(Source):
         name=r"(?:^[^/]*|images)/(\d{7})\.jpg$", crop_bottom=20
     )  # a copyright strip
     tars = "fgvc-aircraft*"
+    class_links = Path(__file__).with_name("fgvc_aircraft_links.tsv")
 
     def parts(self) -> list[Part]:
         tree = self.tree()

@@ -1,6 +1,7 @@
 """Oxford Flowers-102 (Nilsback and Zisserman 2008)."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 import polars as pl
@@ -57,6 +58,7 @@ class Flowers102(Source):
     track = "entity"
     splits = ("train", "val", "test")  # none is held out: test is three quarters of the photos
     photos = PhotoLayout(name=r"/(image_\d{5})\.jpg$")
+    class_links = Path(__file__).with_name("flowers102_links.tsv")
 
     def parts(self) -> list[Part]:
         tree = self.tree()

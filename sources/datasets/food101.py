@@ -1,6 +1,7 @@
 """Food-101 (Bossard et al. 2014)."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -36,6 +37,7 @@ class Food101(Source):
     default_held_out = ("test",)
     photos = PhotoLayout(name=r"([^/]+/[^/]+)\.jpg$")
     tars = "food*"
+    class_links = Path(__file__).with_name("food101_links.tsv")
 
     def parts(self) -> list[Part]:
         tree = self.tree()

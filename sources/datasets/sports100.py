@@ -1,6 +1,7 @@
 """Kaggle's "100 Sports Image Classification" (gpiosenka), in its older and newer releases."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -36,6 +37,7 @@ class Sports100(Source):
     splits = ("train", "val", "test")
     default_held_out = ("val", "test")
     photos = PhotoLayout(name=r"([^/]+/[^/]+/[^/]+)$")  # names repeat across classes and splits
+    class_links = Path(__file__).with_name("sports100_links.tsv")
 
     def parts(self) -> list[Part]:
         return [Part("all", {"table": self.tree().find("sports.csv", mend=f"Download {_URL}")})]

@@ -5,6 +5,7 @@ records are every photo that a partition lists or a class folder holds.
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -52,6 +53,7 @@ class Sun397(Source):
     splits = ("train",)
     photos = PhotoLayout(name=r"/([^/]+/sun_\w+)\.jpg$")
     tars = "SUN397*"
+    class_links = Path(__file__).with_name("sun397_links.tsv")
 
     def parts(self) -> list[Part]:
         tree = self.tree()

@@ -154,7 +154,9 @@ Q274393,Bakery,,shop that bakes and sells bread
 Q463632,Honda Accord,,car model
 Q758775,Audi R8,,sports car model
 Q862089,Giraffe,,tall African mammal
+Q906937,Boeing 747-400,,variant of a wide-body jet airliner
 Q1068034,Apple pie,,baked dessert filled with apples
+Q1084919,Boeing 737 Next Generation,,series of narrow-body jet airliners
 Q1194143,Pizza Pizza,,Canadian restaurant chain
 Q1353305,Jeep Wrangler,,off-road car model
 """

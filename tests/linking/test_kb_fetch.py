@@ -116,8 +116,18 @@ def test_the_fetched_knowledge_base_links_as_the_whole_one_does(wiki, inputs, de
     assert not wiki.asked
 
 
+def test_a_class_with_a_class_link_is_asked_for_by_its_titles_alone(wiki, inputs, tmp_path, capsys):
+    assert fetch(wiki.url, write_config(inputs, ["fgvc_aircraft"]), tmp_path / "kb") == 0
+    assert "for 9 labels" in capsys.readouterr().out
+    assert not any("search" in json.dumps(params) for params in wiki.asked)
+    assert set(open_kb(tmp_path / "kb").columns["title"].to_pylist()) == {
+        *("Boeing 737 Next Generation", "Boeing 747-400", "Boeing 737", "Boeing 747", "Boeing"),
+        *("Airbus A380", "Airbus", "Fokker 100", "Fokker", "Tupolev Tu-154", "Tupolev"),
+    }
+
+
 def test_an_interrupted_run_and_a_rerun_repeat_no_request(wiki, inputs, tmp_path, capsys):
-    config = write_config(inputs, ["food101"])
+    config = write_config(inputs, ["food101"], linking="class_links = false")
     wiki.faults = [reply] * 5 + [error("internal_api_error")]
     assert fetch(wiki.url, config, tmp_path / "a") == 1
     assert "internal_api_error: Some words." in capsys.readouterr().err

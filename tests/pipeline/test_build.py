@@ -34,7 +34,7 @@ def test_the_demo_fills_every_split_from_every_source(demo_build):
     assert set(rows["source"]) == set(SOURCES)
     links = dict(rows.select("answer", "entity_id").rows())
     assert links["pizza"] == "Q177" and links["/b/bakery/shop"] == "Q274393"
-    assert links["747-400"] == "Q179" and links["Hotdogs."] == "Q181055"
+    assert links["747-400"] == "Q906937" and links["Hotdogs."] == "Q181055"
     assert set(demo_build.rejected().filter(answer="yes")["reason"]) == {"yes_no"}
     assert demo_build.links().filter(answer="pizza")["records"].to_list() == [8]
 
