@@ -87,11 +87,11 @@ def _entries(folder: str) -> Iterator[tuple[str, bool]]:
                 yield entry.name, is_dir
 
 
-def link_targets(folder: str) -> dict[str, str | None]:
-    """Each name in a local folder, and where it leads if it is a link. Empty for no such folder."""
-    with contextlib.suppress(OSError, ValueError), os.scandir(folder) as entries:
-        return {e.name: real_path(e.path) if e.is_symlink() else None for e in entries}
-    return {}
+def local_names(folder: str) -> list[str]:
+    """The names in a local folder, hidden ones too. Empty for no such folder."""
+    with contextlib.suppress(OSError, ValueError):
+        return os.listdir(folder)
+    return []
 
 
 def stamp(path: str) -> str:

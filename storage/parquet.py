@@ -38,6 +38,11 @@ def read_row_groups(path: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]
             yield pl.DataFrame(reader.read_row_group(group, list(columns)))
 
 
+def compact(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy, since a few rows of a frame would keep all its text in memory."""
+    return pl.DataFrame(frame.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
 def write_frame(path: str, frame: pl.DataFrame) -> None:
     # Through memory, because Polars would hide a full disk behind an error of its own.
     buffer = io.BytesIO()

@@ -25,6 +25,7 @@ from oven.storage.photos import pictures
 RESULTS = pl.Schema({"file": pl.UInt64, "hash": pl.Binary, "problem": pl.String})
 
 _LISTS = "lists"  # for each build that uses the work folder, the files that it names
+_LIST_BYTES_AT_ONCE = 1 << 25
 
 
 @functools.cache
@@ -58,15 +59,15 @@ def _batches(plan: Plan, columns: list[str]) -> Iterator[tuple[str, pl.DataFrame
             files.remove(path)
 
 
-def _among(batch: pl.DataFrame, ordered: Hashes) -> pl.DataFrame:
+def _is_among(batch: pl.DataFrame, ordered: Hashes) -> pl.Series:
     keys = batch["file"].to_numpy()
-    return batch.filter(ordered.searchsorted(keys) != ordered.searchsorted(keys, "right"))
+    return pl.Series(ordered.searchsorted(keys) != ordered.searchsorted(keys, "right"))
 
 
 def load(plan: Plan, wanted: pl.Series, *columns: str) -> pl.DataFrame:
     """Each wanted `file` that has a result, once."""
     ordered, names = np.sort(wanted.to_numpy()), ["file", *columns]
-    found = (_among(batch, ordered) for _, batch in _batches(plan, names))
+    found = (batch.filter(_is_among(batch, ordered)) for _, batch in _batches(plan, names))
     return pl.concat([RESULTS.to_frame().select(names), *found]).unique("file")
 
 
@@ -80,20 +81,24 @@ def prune(plan: Plan, build: str, others: Collection[str]) -> None:
         return
     lists = f"{plan.work}/hashes/{_LISTS}"
     roots = {name: source.adapter.image_root for name, source in plan.sources.items()}
-    keys = [file_keys(roots[part.source], find_photos.files_of(plan, part)) for part in plan.parts]
-    files.write_bytes(f"{lists}/{build}", np.concatenate(keys).tobytes())
-    for name in set(_names_in(lists)) - {build}:
-        if name in others:
-            data = read_bytes(f"{lists}/{name}")
-            keys.append(np.frombuffer(data, np.uint64, len(data) // 8))
-        else:
-            files.remove(f"{lists}/{name}")
+    with files.open_write(f"{lists}/{build}") as file:
+        for part in plan.parts:
+            file.write(file_keys(roots[part.source], find_photos.files_of(plan, part)).tobytes())
+    for name in set(_names_in(lists)) - {build, *others}:
+        files.remove(f"{lists}/{name}")
     for name in set(_names_in(files.parent_of(lists))) - {_LISTS, _version()}:
         if re.fullmatch("[0-9a-f]{32}", name):  # anything else there is not ours
             files.remove(f"{plan.work}/hashes/{name}")
-    ordered = np.sort(np.concatenate(keys))
+    cached = (batch["file"] for _, batch in _batches(plan, ["file"]))
+    unnamed = pl.concat([RESULTS.to_frame()["file"], *cached])
+    for name in _names_in(lists):
+        with files.open_read(f"{lists}/{name}") as file:
+            while data := file.read(_LIST_BYTES_AT_ONCE):
+                named = pl.Series(np.frombuffer(data, np.uint64, len(data) // 8))
+                unnamed = unnamed.filter(~unnamed.is_in(named.implode()))
+    ordered = np.sort(unnamed.to_numpy())
     for path, batch in _batches(plan, RESULTS.names()):
-        if (kept := _among(batch, ordered)).height < batch.height:
+        if (kept := batch.filter(~_is_among(batch, ordered))).height < batch.height:
             if kept.height:
                 save(plan, kept)
             files.remove(path)

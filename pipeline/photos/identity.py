@@ -4,7 +4,7 @@ One file is one photo. So is a file with an official name and that dataset's pho
 speaks against it. Where a name only suggests a tie, the photos form a family, which shares a side.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -19,8 +19,15 @@ from oven.schemas.records import KEY_PAIR_SCHEMA
 from oven.sources.custom import split_names
 from oven.sources.custom.base import OwnSource
 from oven.storage import files
-from oven.storage.parquet import read_frame
-from oven.storage.photos.same_files import bare, files_named, folder_of, hard_links, name_of
+from oven.storage.parquet import compact, read_frame
+from oven.storage.photos.same_files import (
+    bare,
+    files_named,
+    folder_of,
+    hard_links,
+    in_real_folders,
+    name_of,
+)
 
 _KEY, _PATH, _FILE = map(pl.col, ("key", "path", "file"))
 _IS_COPY = pl.col("original") != pl.col("stem")
@@ -68,13 +75,47 @@ def joined_groups(*groups: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({"image": images, "group": smallest}).filter(images != smallest)
 
 
-def find_ties(plan: Plan) -> Ties:
-    users = {name for name, source in plan.sources.items() if isinstance(source.adapter, OwnSource)}
-    if not (parts := [part for part in plan.parts if part.source in users]):
+def is_own(plan: Plan, part: PlannedPart) -> bool:
+    return isinstance(plan.sources[part.source].adapter, OwnSource)
+
+
+def marks_of(plan: Plan, part: PlannedPart) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
+    """For screening: each `row`'s `place` and `name`, all the part's marks, and its folders.
+
+    A user's photo can be tied only if another has its place, it is a link, its name says
+    something, or a copy or another source's photo has its name.
+    """
+
+    def marks(hashes: object, who: object) -> pl.DataFrame:
+        return pl.DataFrame({"mark": hashes}).select("mark", who=pl.lit(who).cast(pl.UInt64))
+
+    def hashed(names: pl.Series) -> pl.Series:
+        return pl.Series(hash_texts(names.to_frame("name").select(_plain("name"))["name"]))
+
+    photos = _photos(plan, part)
+    if not is_own(plan, part):
+        names = photos.select(_stem(_PATH).append(_stem(pl.col("image"))).unique())["path"]
+        return photos.select("row").clear(), marks(hashed(names), 1), names.clear()
+    real, folders = in_real_folders(photos["path"])
+    photos = photos.with_columns(place=bare(pl.lit(real)))
+    photos = photos.with_columns(stem=name_of(pl.col("place")), place=hash_texts(photos["place"]))
+    photos = _with_what_names_say(photos.with_columns(name=hashed(photos["stem"])))
+    telling = _IS_COPY | pl.coalesce("claim", "possible").is_not_null()
+    found = [
+        marks(photos["place"], photos.select("key", "path").hash_rows()),
+        marks(photos.filter(telling)["place"], 0),
+        marks(photos["name"], 0),
+        marks(hashed(photos.filter(_IS_COPY)["original"]), 1),
+    ]
+    return photos.select("row", "place", "name"), pl.concat(found), folders
+
+
+def find_ties(plan: Plan, suspects: Sequence[tuple[PlannedPart, pl.Series]]) -> Ties:
+    """Among these rows of the users' parts, and between them and the other sources."""
+    if not (tables := [_with_answers(plan, part, rows) for part, rows in suspects if len(rows)]):
         return Ties()
-    own = pl.concat(_with_answers(plan, part) for part in parts).with_columns(stem=_stem(_PATH))
-    own = _with_what_names_say(own)
-    theirs = _namesakes(plan, own, [part for part in plan.parts if part.source not in users])
+    own = _with_what_names_say(pl.concat(tables).with_columns(stem=_stem(_PATH)))
+    theirs = _namesakes(plan, own, [part for part in plan.parts if not is_own(plan, part)])
     named = files_named(pl.concat([own["path"], theirs["path"]]))
     own, theirs = (photos.join(named, on="path") for photos in (own, theirs))
     found = [_by_file(own, theirs), _by_official_name(own, theirs), _by_original(own)]
@@ -93,6 +134,7 @@ def _photos(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
     is_absolute = place.str.starts_with("/") | place.str.contains("://", literal=True)
     return rows.select(
         *columns,
+        row=pl.row_index(),
         key="photo_key",
         image="image",
         path=pl.when(is_absolute).then(place).otherwise(f"{root}/" + place),
@@ -100,11 +142,12 @@ def _photos(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
     ).filter(_PATH.is_not_null() & (_KEY != ""))
 
 
-def _with_answers(plan: Plan, part: PlannedPart) -> pl.DataFrame:
+def _with_answers(plan: Plan, part: PlannedPart, rows: pl.Series) -> pl.DataFrame:
     mentions = read_frame(f"{read.folder_of(plan, part)}/mentions.parquet", ["mention", "answer"])
-    photos = _photos(plan, part, "mention", "problem").join(mentions, on="mention")
+    photos = _photos(plan, part, "mention", "problem").filter(pl.col("row").is_in(rows.implode()))
+    photos = photos.join(mentions, on="mention")
     photos = photos.filter(pl.col("problem").ne_missing(Reason.NOT_A_PHOTO.value))
-    return photos.select("key", "path", pl.col("answer").str.to_lowercase())
+    return compact(photos.select("key", "path", pl.col("answer").str.to_lowercase()).unique())
 
 
 def _with_what_names_say(own: pl.DataFrame) -> pl.DataFrame:
@@ -129,8 +172,8 @@ def _namesakes(plan: Plan, own: pl.DataFrame, parts: list[PlannedPart]) -> pl.Da
         stems = pl.concat([own["stem"], own["original"], targets]).unique().implode()
         is_named = _stem(_PATH).is_in(stems) | _KEY.is_in(own["claim"].drop_nulls().implode())
         for part in parts:
-            photos = _photos(plan, part).filter(is_named).unique()
-            found.append(photos.with_columns(source=pl.lit(part.source)))
+            photos = _photos(plan, part).filter(is_named).drop("row").unique()
+            found.append(compact(photos).with_columns(source=pl.lit(part.source)))
     return pl.concat(found)
 
 
@@ -203,10 +246,9 @@ def _by_original(own: pl.DataFrame) -> Ties:
 
     The name alone would not do, since every class may have its own 001.jpg.
     """
-    name = pl.col("original").str.replace_all(r"[\W_]+", "-").str.strip_chars("-")  # as tools do
     if not own.select(_IS_COPY.any()).item():
         return Ties()
-    photos = own.with_columns(name=name).filter(_IS_COPY.any().over("name"))
+    photos = own.with_columns(name=_plain("original")).filter(_IS_COPY.any().over("name"))
     photos = photos.with_columns(
         folder=folder_of(_PATH).str.replace_all(rf"(?i)/{split_names.NAME}(/|$)", "${2}"),
         is_doubtful=photo_names.may_be_a_caption(pl.col("stem")),
@@ -219,6 +261,10 @@ def _by_original(own: pl.DataFrame) -> Ties:
         family = family.filter(has_copy & (has_original | ~pl.col("is_doubtful")))
         pairs.append(_sharing(family.filter(pl.col(scope) != ""), "name", "day", scope))
     return Ties(related=pl.concat(pairs))
+
+
+def _plain(name: str) -> pl.Expr:
+    return pl.col(name).str.replace_all(r"[\W_]+", "-").str.strip_chars("-")  # as tools do
 
 
 def _stem(path: pl.Expr) -> pl.Expr:

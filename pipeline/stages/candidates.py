@@ -99,7 +99,7 @@ def number_rows(plan: Plan, folder: str, bundle: int) -> Summary:
 
 def _usable_rows(plan: Plan, positions: list[int]) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
     """For each part, its usable rows, and the images that it holds out."""
-    keys, parts = survey.keys(plan), plan.parts
+    parts = plan.parts
     for source in dict.fromkeys(parts[position].source for position in positions):
         links = link.links_of(
             plan, source, "mention", "entity_id", "question", "questions", "refusal"
@@ -117,7 +117,8 @@ def _usable_rows(plan: Plan, positions: list[int]) -> Iterator[tuple[pl.DataFram
         for position in (n for n in positions if parts[n].source == source):
             columns = ("id", "photo", "mention", "slot", "held_out")
             rows = find_photos.located_rows(plan, parts[position], *columns)
-            rows = rows.with_row_index("row").with_columns(survey.images_of(rows["photo"], keys))
+            images = survey.images_in(plan, parts[position], rows["photo"])
+            rows = rows.with_row_index("row").with_columns(images)
             held_out = rows.filter("held_out")["image"]
             rows = rows.filter(pl.col("problem").is_null())
             rows = rows.join(links, on="mention", maintain_order="left")

@@ -21,6 +21,7 @@ _PHOTOS = pl.Schema(
         "hash": pl.Binary,
         **dict.fromkeys(("photo_key", "source", "image_uri"), pl.String),
         "held_out": pl.Boolean,
+        "keys": pl.List(pl.String),
     }
 )
 

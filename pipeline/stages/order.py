@@ -14,6 +14,7 @@ from oven.pipeline.stages import (
     link,
     partition,
     read,
+    screen,
     shortlist,
     survey,
     write_shards,
@@ -36,6 +37,8 @@ def linking(plan: Plan) -> list[Stage]:
 
 def splitting(plan: Plan) -> list[Stage]:
     stages = [
+        Stage("Preparing rows", "mark photos", screen.tasks),
+        Stage("Preparing rows", "find shared marks", screen.bucket_tasks),
         Stage("Preparing rows", "survey", survey.tasks),
         Stage("Preparing rows", "find relatives", find_relatives.tasks),
         Stage("Preparing rows", "number rows", candidates.tasks),

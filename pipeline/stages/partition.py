@@ -12,7 +12,7 @@ from oven.pipeline.plan import Plan, PlannedPart
 from oven.pipeline.runner.checkpoints import Summary, Task, summary_of
 from oven.pipeline.runner.shuffle import range_of
 from oven.pipeline.splits.codes import IS_KEPT, KEPT, REASONS
-from oven.pipeline.stages import find_photos, group_photos, hash_photos, link, read, survey
+from oven.pipeline.stages import find_photos, group_photos, hash_photos, link, read, screen, survey
 from oven.pipeline.stages.group_photos import FINAL
 from oven.schemas import output
 from oven.storage.parquet import read_frame, write_output
@@ -75,7 +75,7 @@ def partition(plan: Plan, folder: str, bundle: int, shards: Layout) -> Summary:
         outputs[name] = write_output(f"{plan.staged}/{name}", [rejected], output.REJECTED_SCHEMA)
         counts[part.source].update(dict(rejected["reason"].value_counts().rows()))
         counts[part.source][WRITTEN] += kept.height
-        tables.append(kept)
+        tables.append(screen.with_keys(plan, part, kept))
     kept = pl.concat(tables)
     rows = kept.select(_IN_A_SHARD)
     if plan.config.images == "embed":  # which checks that each photo is still the one hashed
@@ -84,7 +84,7 @@ def partition(plan: Plan, folder: str, bundle: int, shards: Layout) -> Summary:
         rows = rows.join(hashes, on=["source", "image_uri"], how="left")
     write_pieces(f"{folder}/rows", rows, _shards(rows, shards.stems), len(shards.stems))
     photos = kept.select(
-        "published", "image", "group", "held_out", "photo_key", "source", "image_uri",
+        "published", "image", "group", "held_out", "photo_key", "keys", "source", "image_uri",
         label=pl.when("is_finest").then("entity"),
         label_is_seen=_IS_SEEN.gather(kept["split"]),
     )  # fmt: skip

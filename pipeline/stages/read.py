@@ -29,6 +29,10 @@ def rows_of(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
     return read_frame(f"{folder_of(plan, part)}/rows.parquet", columns)
 
 
+def pairs_of(plan: Plan, part: PlannedPart) -> pl.DataFrame:
+    return read_frame(f"{folder_of(plan, part)}/pairs.parquet")
+
+
 def rejections_folder(plan: Plan, part: PlannedPart) -> str:
     return f"{plan.scratch}/rejections/{part.source}-{part.number}"
 

@@ -9,9 +9,9 @@ from oven.pipeline.plan import Plan
 from oven.pipeline.runner.checkpoints import Summary, Task
 from oven.pipeline.splits.codes import IS_KEPT
 from oven.pipeline.splits.sides import Draws
-from oven.pipeline.stages import candidates, find_photos, read, survey
+from oven.pipeline.stages import candidates, find_photos, read, screen, survey
 from oven.pipeline.stages.assign_splits import Splitting
-from oven.storage.parquet import read_frame, write_frame
+from oven.storage.parquet import compact, read_frame, write_frame
 from oven.storage.photos.reading import compressed_holders
 
 
@@ -48,7 +48,7 @@ def rows_of(plan: Plan, bundle: int) -> pl.DataFrame:
 
 
 def shortlist(plan: Plan, folder: str) -> Summary:
-    bundles, keys, parts = survey.shares(plan).bundles, survey.keys(plan), plan.parts
+    bundles, parts = survey.shares(plan).bundles, plan.parts
     numbers = range(len(bundles))
     held_out = pl.concat(candidates.held_out_of(plan, n) for n in numbers).to_numpy()
     kept = (TRIAL.verdicts(plan, n).filter(IS_KEPT)["image"].to_numpy() for n in numbers)
@@ -61,14 +61,15 @@ def shortlist(plan: Plan, folder: str) -> Summary:
             photos = read.rows_of(plan, part, "photo", "photo_key")
             photos = photos.hstack(find_photos.files_of(plan, part))
             photos = photos.with_columns(
-                survey.images_of(photos["photo"], keys),
+                survey.images_in(plan, part, photos["photo"]),
                 file=hash_cache.file_keys(root, photos),
                 source=pl.lit(part.source),
                 archive=compressed_holders(root, photos["uri"]),
             )
             row_files.append(photos["file"].gather(rows.filter(part=position)["row"]))
             photos = photos.filter(is_among(photos["image"].to_numpy(), wanted)).drop_nulls("uri")
-            listed.append(photos.drop("photo", "stamp").unique(["file", "image"]))
+            photos = photos.drop("photo", "stamp").unique(["file", "image"])
+            listed.append(compact(screen.with_keys(plan, part, photos)))
         is_wanted = pl.Series(is_among(rows["image"].to_numpy(), wanted))
         found = rows.select(
             file=pl.concat(row_files), passed_over=pl.when(~is_wanted).then("reason")

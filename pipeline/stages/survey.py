@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oven.dataset.groups import join_keys
 from oven.pipeline import pins
-from oven.pipeline.photos.identity import find_ties
-from oven.pipeline.plan import Plan
+from oven.pipeline.photos.identity import Ties, find_ties, is_own
+from oven.pipeline.plan import Plan, PlannedPart
 from oven.pipeline.runner.checkpoints import Summary, Task, summary_of
-from oven.pipeline.stages import read
+from oven.pipeline.stages import read, screen
 from oven.schemas.hashing import hash_texts
-from oven.storage.parquet import read_frame, write_frame
+from oven.storage.parquet import compact, read_frame, write_frame
 from oven.storage.pieces import write_pieces
 
 ROWS_IN_A_BUNDLE = 1_000_000
@@ -61,8 +60,15 @@ def official_counts(plan: Plan) -> dict[str, int]:
 
 
 def keys(plan: Plan) -> pl.DataFrame:
-    """Of photos with several keys: each `key`, its hash `photo`, and `image`, the smallest's."""
+    """`screen.joined_keys` of all but the photos whose keys one of the users' parts knows alone."""
     return read_frame(f"{_folder(plan)}/keys")
+
+
+def images_in(plan: Plan, part: PlannedPart, photos: pl.Series) -> pl.Series:
+    """The `image` of each of a part's photos."""
+    joined = read_frame(f"{_folder(plan)}/keys", ["photo", "image"])
+    own = screen.keys_of(plan, part, "photo", "image").join(joined, on="photo", how="anti")
+    return images_of(photos, pl.concat([joined, own]))
 
 
 def families(plan: Plan) -> pl.DataFrame:
@@ -79,12 +85,10 @@ def images_of(photos: pl.Series, joined: pl.DataFrame) -> pl.Series:
 
 
 def survey(plan: Plan, folder: str) -> Summary:
-    pinned, ties = pins.open_pins(plan.config.pin.splits), find_ties(plan)
-    pairs = [read_frame(f"{read.folder_of(plan, part)}/pairs.parquet") for part in plan.parts]
-    joined = join_keys(pl.concat([*pairs, ties.same, *pinned.key_pairs()]).unique())
-    joined = joined.select(
-        "key", photo=hash_texts(joined["key"]), image=hash_texts(joined["smallest"])
-    )
+    pinned, shared = pins.open_pins(plan.config.pin.splits), screen.shared_marks(plan)
+    ties = find_ties(plan, screen.suspects(plan, shared))
+    pairs = pl.concat([*_pairs_to_join(plan, ties, shared), *pinned.key_pairs()])
+    joined = screen.joined_keys(pairs.unique()).drop("smallest")
     official, counts = _official_photos(plan, pinned.official_paths(), joined)
 
     def every_image() -> Iterator[pl.Series]:
@@ -97,6 +101,23 @@ def survey(plan: Plan, folder: str) -> Summary:
     write_frame(f"{folder}/families", ties.families(joined, every_image()))
     write_frame(f"{folder}/official", official.to_frame())
     return {"shares": vars(_share_out(plan, pinned)), "official": counts}
+
+
+def _pairs_to_join(plan: Plan, ties: Ties, shared: pl.Series) -> Iterator[pl.DataFrame]:
+    """All but those that matter to no other part. A pin may name any photo, so it needs all."""
+    local, others = [], []
+    for part in plan.parts:
+        if is_own(plan, part) and not plan.config.pin.splits:
+            local.append(part)
+        else:
+            others.append(read.pairs_of(plan, part))
+    yield from (ties.same, *others)
+    if local:
+        named = (pl.Series(hash_texts(end)) for end in pl.concat([*ties, *others]))
+        is_met = pl.col("photo").is_in(pl.concat([shared, *named]).implode()).any().over("image")
+        for part in local:
+            met = screen.keys_of(plan, part, "key", "smallest", "photo", "image").filter(is_met)
+            yield compact(met.select("key", same_as="smallest"))
 
 
 def _share_out(plan: Plan, pinned: pins.Pins) -> Shares:

@@ -65,7 +65,7 @@ def write_photos(plan: Plan, folder: str) -> Summary:
 
 def _photos(plan: Plan) -> Iterator[pl.DataFrame]:
     """Those with a written row or a hash, in ranges of their id."""
-    keys = survey.keys(plan).sort("key").group_by("image").agg(keys="key")
+    keys = survey.keys(plan).sort("key").group_by("image").agg(joined="key")
     inspected, pieces = group_photos.hashed_photos(plan), partition.layout(plan).photo_pieces
     hashes = inspected.select("image", "hash")
     ranges, senders = range_of(inspected["image"], pieces), partition.folders(plan)
@@ -80,7 +80,7 @@ def _photos(plan: Plan) -> Iterator[pl.DataFrame]:
         )
         yield photos.with_columns(
             image_id=format_ids(IMAGE_ID_PREFIX, photos["published"].to_numpy()),
-            keys=pl.col("keys").fill_null(pl.concat_list("photo_key")),
+            keys=pl.coalesce("joined", "keys", pl.concat_list("photo_key")),
             perceptual_hash=pl.col("hash").bin.encode("hex"),
             group=format_ids(GROUP_PREFIX, photos["group"].to_numpy()),
             label_entity_id="Q" + pl.col("label").cast(pl.String),

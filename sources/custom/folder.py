@@ -47,14 +47,14 @@ class Folder(OwnSource):
         hidden = [
             f"{folder}/{name}"
             for folder in sorted(above)
-            for name in sorted(files.link_targets(folder))
+            for name in sorted(files.local_names(folder))
             if name.startswith(".") and files.LITTER.match(name) and not is_a_tools(name)
         ]
         return super().notes(parts) + [
             f"the folder '{folder[len(root) + 1 :]}' is hidden, so its photos ({count}) "
             "are not read. If it is a class, remove the dot from its name."
             for folder in hidden
-            if (count := sum(bool(is_photo(name)) for name in files.link_targets(folder)))
+            if (count := sum(bool(is_photo(name)) for name in files.local_names(folder)))
         ]
 
     def read(self, part: Part) -> Iterator[pa.RecordBatch]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from oven.schemas.output import LINKS, MANIFEST
-from oven.storage import files
+from oven.storage import files, remote
 
 # What tools keep for themselves, this one included.
 is_a_tools = re.compile(
@@ -17,7 +17,8 @@ is_a_tools = re.compile(
 def hidden_files(root: str, deep: bool = True) -> Iterator[str]:
     """The paths from `root` that have a step which starts with a dot."""
     if files.is_remote(root):
-        paths = iter(files.names_under(root) if deep else ())
+        start = len(files.real_path(root)) + 1
+        paths: Iterator[str] = (e.path[start:] for e in (remote.files_under(root) if deep else ()))
     else:
         paths = _local_files(root, deep)
     return (p for p in paths if "/." in f"/{p}" and not any(map(is_a_tools, p.split("/"))))

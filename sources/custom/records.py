@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from oven.schemas.errors import InputError, suggest
-from oven.schemas.hashing import fingerprint
+from oven.schemas.hashing import hash_text
 from oven.sources.base import Part
 from oven.sources.custom.base import OwnSource
 from oven.sources.custom.hidden import hidden_files
@@ -58,7 +58,7 @@ class RecordSource(OwnSource):
     def parts(self) -> list[Part]:
         root = self.settings.path
         # Nothing says which files the user's code opens, so a change to any counts.
-        version, parts = fingerprint(sorted(_stamps(root))), []
+        version, parts = sum(hash_text(f"{path}\0{stamp}") for path, stamp in _stamps(root)), []
         for path in sorted({os.fspath(path).replace(os.sep, "/") for path in self.files()}):
             name = path.removeprefix(f"{root}/") if path != root else "all"
             whole = files.is_folder(path) or archives.is_archive(path)
@@ -103,11 +103,11 @@ def _column(name: str, values: tuple[object, ...]) -> pl.Series:
 def _stamps(root: str) -> Iterator[tuple[str, str]]:
     """Of the files under a folder, or beside a file. Photos count by their names alone."""
     if files.is_folder(root):
-        folder, names = root, [*walk(root), *hidden_files(root)]
+        folder, names = root, itertools.chain(walk(root), hidden_files(root))
     else:
         folder = files.parent_of(root)
-        names = [name for name, is_dir in files.scan(folder) if not is_dir]
-        names += hidden_files(folder, deep=False)
+        beside = (name for name, is_dir in files.scan(folder) if not is_dir)
+        names = itertools.chain(beside, hidden_files(folder, deep=False))
     for name in names:
         path = f"{folder}/{name}"
         yield path, "" if is_photo(name) or not files.is_file(path) else files.stamp(path)

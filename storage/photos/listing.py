@@ -181,7 +181,8 @@ def _walk(
     entries = dict(files.scan(folder))
     if prefix and entries.keys() >= _IN_A_BUILD:
         return
-    for name, is_dir in sorted(entries.items()):
+    for name in sorted(entries):
+        is_dir = entries[name]
         if not is_dir and (is_photo(name) or not passes_over(prefix + name)):
             yield prefix + name
         elif is_dir and not passes_over(f"{prefix}{name}/"):

@@ -1,18 +1,22 @@
 """Which file a photo's path names, however it is spelled, and whether or not the file is there."""
 
 import contextlib
+import itertools
 import os
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from oven.storage import files
+from oven.storage.parquet import compact
 from oven.storage.photos.listing import named_copies
 from oven.storage.tree import PHOTO_SUFFIX, is_photo
 
 _is_not_utf8 = re.compile("[\udc80-\udcff]").search
-_KNOWN = pl.Schema({"uri": pl.String(), "file": pl.String(), "is_there": pl.Boolean()})
+_BATCH = 100_000
+_KNOWN = pl.Schema({"uri": pl.String(), "file": pl.String()})
 
 
 def folder_of(path: pl.Expr) -> pl.Expr:
@@ -28,17 +32,39 @@ def bare(path: pl.Expr) -> pl.Expr:
     return path.str.normalize("NFC").str.to_lowercase().str.replace(PHOTO_SUFFIX, "")
 
 
+def in_real_folders(paths: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each absolute path with the links in its folder followed, and those folders."""
+    path, name = pl.col("path"), pl.col("name")
+    steps = paths.to_frame("path").with_columns(name=name_of(path))
+    steps = steps.with_columns(folder=path.str.strip_suffix(name).str.strip_suffix("/"))
+    given = steps["folder"].unique()
+    real = pl.Series(map(_real_folder, given), dtype=pl.String)
+    folder = pl.col("folder").replace_strict(given, real, return_dtype=pl.String)
+    return steps.select(folder + "/" + name).to_series(), real
+
+
+def linked_places(folders: Iterable[str]) -> pl.Series:
+    """The `bare` paths of the folders' photos that are links of either kind, and their targets."""
+    found = []
+    for path, target in _photos_in(folders):
+        with contextlib.suppress(OSError):
+            found += [path, target] if path != target or os.stat(path).st_nlink > 1 else []
+    return pl.select(bare(pl.lit(pl.Series(found, dtype=pl.String)))).to_series()
+
+
 def files_named(paths: pl.Series) -> pl.DataFrame:
     """For each absolute `path`, its `file` with links followed, and whether that `is_there`.
 
     A path without an ending may name several. Where a file is absent, the paths stand in for it.
     """
     path, image = pl.col("path"), pl.col("image")
-    wanted = paths.unique().to_frame("path").with_columns(folder=folder_of(path))
-    real = {folder: _real_folder(folder) for folder in wanted["folder"].unique()}
-    folder = pl.col("folder").replace_strict(real, return_dtype=pl.String)
-    wanted = wanted.select(path, image=folder + "/" + name_of(path)).with_columns(name=bare(image))
-    found = [_matches(wanted, _photos_in(set(real.values())))]
+    real, folders = in_real_folders(paths := paths.unique())
+    wanted = pl.DataFrame({"path": paths, "image": real}).with_columns(name=bare(image))
+    listed, known = _photos_in(set(folders)), [_KNOWN.to_frame()]
+    is_wanted = bare(pl.col("uri")).is_in(wanted["name"].implode())
+    while batch := list(itertools.islice(listed, max(_BATCH, wanted.height))):
+        known.append(compact(pl.DataFrame(batch, _KNOWN, orient="row").filter(is_wanted)))
+    found = [_matches(wanted, pl.concat(known).with_columns(is_there=True))]
     wanted, is_alone = wanted.join(found[0], on="path", how="anti"), pl.col("name").is_unique()
     found.append(wanted.filter(is_alone).select(path, file=image, is_there=False))
     for chosen in (image.str.contains(PHOTO_SUFFIX), pl.lit(True)):
@@ -78,11 +104,12 @@ def _real_folder(folder: str) -> str:
     return files.real_path(folder or "/").rstrip("/")
 
 
-def _photos_in(folders: set[str]) -> pl.DataFrame:
-    listed = [
-        (f"{folder}/{name}", target or f"{folder}/{name}", True)
-        for folder in folders
-        for name, target in files.link_targets(folder).items()
-        if is_photo(name) and not _is_not_utf8(f"{name}{target}")
-    ]
-    return pl.DataFrame(listed, _KNOWN, orient="row")
+def _photos_in(folders: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each photo's path and where it leads, in those folders that are local and exist."""
+    for folder in folders:
+        with contextlib.suppress(OSError, ValueError), os.scandir(folder) as entries:
+            for entry in (entry for entry in entries if is_photo(entry.name)):
+                path = f"{folder}/{entry.name}"
+                target = files.real_path(path) if entry.is_symlink() else path
+                if not _is_not_utf8(path + target):
+                    yield path, target

@@ -1,11 +1,12 @@
 """One file is one photo, two files are two, and photos that a name ties together share a side."""
 
+import random
 import shutil
 
 import polars as pl
 import pytest
-from helpers import write_config
-from own_inputs import built, table, write
+from helpers import checksums, write_config
+from own_inputs import BIRDS, built, configure, table, write
 
 from oven.pipeline import build
 from oven.pipeline.photos.photo_names import (
@@ -14,6 +15,8 @@ from oven.pipeline.photos.photo_names import (
     original_name,
     possible_key,
 )
+from oven.pipeline.runner.shuffle import gather
+from oven.pipeline.stages import screen
 from oven.storage.photos.same_files import files_named
 
 pytestmark = pytest.mark.slow  # most of them run whole builds
@@ -198,3 +201,47 @@ def test_dates_are_no_copies_and_hard_links_are(tmp_path):
     (tmp_path / "a.jpg").unlink()
     (tmp_path / "a.jpg").hardlink_to(tmp_path / "p/b.jpg")
     assert groups(built(tmp_path, table())) == tied
+
+
+def write_tangled_tables(folder, seed):
+    """Three tables over one folder, with few enough names that every kind of tie comes up."""
+    chance = random.Random(seed)
+
+    def path():
+        stem = chance.choice(["{}", "{}", "{}", "{}", "Owl {}", "owl_{}_flip", "v7w_{}"])
+        return f"{chance.choice('pq')}/{stem.format(chance.randrange(1, 120))}"
+
+    (folder / "link").symlink_to("p")
+    for photo in sorted({f"{path()}.{chance.choice(['jpg', 'jpg', 'png'])}" for _ in range(150)}):
+        there, how = sorted(folder.glob("[pq]/*")), chance.random()
+        if there and how < 0.1:
+            (folder / photo).symlink_to(chance.choice(there))
+        elif there and how < 0.2:
+            (folder / photo).hardlink_to(chance.choice(there).resolve())
+        else:
+            write(folder, {photo: None})
+    for name in "abc":
+        lines = ["image,label,split,photo_key"]
+        for _ in range(60):
+            image = path().replace("p/", chance.choice(["p/", "p/", "link/"]))
+            image += chance.choice([".jpg", ".jpg", ".jpg", ".JPG", ".png", ""])
+            key = f"vg:{chance.randrange(1, 40)}" * (chance.random() < 0.2)
+            lines.append(f"{image},{chance.choice(BIRDS)},{chance.choice(['', '', 'test'])},{key}")
+        write(folder, {f"{name}.csv": "\n".join(lines)})
+
+
+@pytest.mark.parametrize(("images", "seed"), [("skip", 0), ("skip", 1), ("reference", 2)])
+def test_screening_misses_no_tie(tmp_path, monkeypatch, images, seed):
+    write_tangled_tables(tmp_path, seed)
+    top = f'images = "{images}"\nmax_missing_images = 1'
+    config = configure(tmp_path, table("a") + table("b") + table("c"), top)
+    monkeypatch.setattr(screen, "ROWS_IN_A_BUCKET", 50)
+    screened = build(config, tmp_path / "screened", workers=1)
+    assert screened.photos()["keys"].list.len().max() > 3
+
+    def every_mark(plan):
+        senders = [screen._folder(plan, part) for part in plan.parts]
+        return pl.concat(gather(senders, "marks", bucket)["mark"] for bucket in range(4))
+
+    monkeypatch.setattr(screen, "shared_marks", every_mark)
+    assert checksums(build(config, tmp_path / "whole", workers=1).path) == checksums(screened.path)
