@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,7 @@ from oven.pipeline.runner.handles import Handle, load_plan
 from oven.pipeline.stages import find_photos, link, read
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
+from oven.schemas.reasons import Reason
 from oven.storage import files
 from oven.storage.parquet import read_frame, write_frame
 
@@ -43,14 +44,13 @@ class Records:
         Once linked, it also has `entity_id`, `entity_text`, `confidence` and `method`.
         """
         plan, part = self._open()
-        rows = find_photos.located_rows(plan, part, "source_id", "image", "held_out", "mention")
+        columns = ("source_id", "image", "held_out", "mention")
+        rows = find_photos.located_rows(plan, part, *columns, rejections=self._rejections)
         mentions = read_frame(f"{read.folder_of(plan, part)}/mentions.parquet")
         mentions = mentions.select("mention", *_MENTION)
-        reasons = [pl.col("problem"), *(read_frame(path)["reason"] for path in self._rejections)]
         if self.is_linked:
             links = link.links_of(plan, self.source, "mention", *_LINK, "refusal")
             mentions = mentions.join(links, on="mention", how="left")
-            reasons.append(pl.col("refusal"))
         rows = rows.join(mentions, on="mention", how="left", maintain_order="left")
         return rows.select(
             "source_id",
@@ -58,7 +58,7 @@ class Records:
             "held_out",
             *_MENTION,
             *_LINK * self.is_linked,
-            reason=pl.coalesce(reasons),
+            reason=pl.coalesce("problem", *["refusal"] * self.is_linked),
         ).to_arrow(compat_level=pl.CompatLevel.oldest())
 
     def reject(self, where: Any, reason: str) -> "Records":
@@ -67,12 +67,14 @@ class Records:
         `where` has a boolean for each row of `to_arrow`, and null counts as false. `reason` is a
         word of yours, such as `too_dark`, under which the rows are listed in `rejected/`.
         """
-        chosen = pl.Series(where)
         if not re.fullmatch(r"[a-z][a-z0-9_]*", reason):
             raise InputError(f"The reason '{reason}' must be a lower-case word, such as too_dark.")
-        if chosen.dtype != pl.Boolean or len(chosen) != self.count:
+        if reason in set(Reason):
+            raise InputError(f"The build gives the reason '{reason}' itself. Choose another word.")
+        chosen = pl.Series(where) if isinstance(where, Sized) else None
+        if chosen is None or chosen.dtype not in (pl.Boolean, pl.Null) or len(chosen) != self.count:
             raise InputError(f"`where` needs a boolean for each of the {self.count:,} records.")
-        if not chosen.any():
+        if not (chosen := chosen.cast(pl.Boolean)).any():
             return self
         plan, _ = self._open()
         path = f"{plan.run}/steps/{fingerprint(reason, self.count, chosen.arg_true().to_list())}"
@@ -88,17 +90,21 @@ def all_records(handle: Handle, is_linked: bool) -> Iterator[Records]:
     plan: Plan = load_plan(handle)
     for part in plan.parts:
         count = summary_of(read.folder_of(plan, part))["records"]
-        yield Records(part.source, part.number, count, is_linked, handle)
+        earlier = tuple(read.rejections_of(plan, part) if is_linked else ())
+        yield Records(part.source, part.number, count, is_linked, handle, earlier)
 
 
-def accept(handle: Handle, arrived: Sequence[object]) -> None:
+def accept(handle: Handle, arrived: Sequence[object], is_linked: bool) -> None:
     """Make users' rejections count, provided that their step has lost no record."""
     plan: Plan = load_plan(handle)
     records = [each for each in arrived if isinstance(each, Records)]
     expected = sorted((part.source, part.number) for part in plan.parts)
     if len(records) < len(arrived) or sorted((r.source, r.part) for r in records) != expected:
         raise InputError(LOST_RECORDS)
+    if is_linked and not all(each.is_linked for each in records):
+        raise InputError("Give AssignSplits the Records that LinkMentions has given.")
     for each in records:
         folder = read.rejections_folder(*each._open())
         for number, path in enumerate(each._rejections):
-            files.copy(path, f"{folder}/{each.is_linked:d}-{number:06}")
+            if not path.startswith(folder):  # or else it was accepted before linking
+                files.copy(path, f"{folder}/{number:06}")

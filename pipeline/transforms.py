@@ -4,6 +4,7 @@ import functools
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import apache_beam as beam
 import polars as pl
@@ -22,7 +23,12 @@ from oven.pipeline.runner.job import Job
 from oven.pipeline.runner.stages import Checkpoint, RunStages, Start, WaitForAll
 from oven.pipeline.stages import link, order
 from oven.schemas.config import LinkingSettings, UserPath, resolve_path
+from oven.schemas.errors import InputError
 from oven.schemas.output import Manifest
+from oven.schemas.records import Mention
+from oven.storage.tables import Columns, clean_text
+
+_MENTION_COLUMNS = Columns(["text"], [*Mention._fields, "source"])
 
 
 @dataclass(eq=False, repr=False)
@@ -47,9 +53,9 @@ class LinkMentions(beam.PTransform):
     """Links each distinct label or answer to an entity, once.
 
     Given a job, it takes and gives `Records`. Given a knowledge base's path and perhaps
-    `settings`, it takes your own Arrow batches with a `text` column, and optionally `context`,
-    `question` and `kind`. It then gives them back with `entity_id`, `entity_text`, `confidence`,
-    `method` and `reason`.
+    `settings`, it takes your own Arrow batches or tables with a `text` column, and optionally
+    `context`, `question` and `kind`. It then gives them back with `entity_id`, `entity_text`,
+    `confidence`, `method` and `reason`.
     """
 
     job_or_kb: Job[Plan] | UserPath
@@ -59,9 +65,11 @@ class LinkMentions(beam.PTransform):
         if not isinstance(job := self.job_or_kb, Job):
             settings, run = self.settings or LinkingSettings(), uuid.uuid4().hex
             return elements | "Link" >> beam.Map(_link_batch, resolve_path(job), settings, run)
+        if self.settings:
+            raise InputError("A job links with its config's [linking] settings. Put yours there.")
         return (
             elements
-            | _Accept(job)
+            | _Accept(job, is_linked=False)
             | RunStages(job, order.linking(job.plan))
             | WaitForAll()
             | "Count" >> beam.FlatMap(_linked_records, job.handle)
@@ -76,7 +84,8 @@ class AssignSplits(beam.PTransform):
     job: Job[Plan]
 
     def expand(self, linked: beam.PCollection[Records]) -> beam.PCollection[Checkpoint]:
-        return linked | _Accept(self.job) | RunStages(self.job, order.splitting(self.job.plan))
+        accepted = linked | _Accept(self.job, is_linked=True)
+        return accepted | RunStages(self.job, order.splitting(self.job.plan))
 
 
 @dataclass(eq=False, repr=False)
@@ -97,9 +106,11 @@ class WriteShards(beam.PTransform):
 @dataclass(eq=False, repr=False)
 class _Accept(beam.PTransform):
     job: Job[Plan]
+    is_linked: bool
 
     def expand(self, elements: beam.PCollection[Records]) -> beam.PCollection[Checkpoint]:
-        return elements | WaitForAll() | "Accept" >> beam.Map(_accept, self.job.handle)
+        accept = beam.Map(_accept, self.job.handle, self.is_linked)
+        return elements | WaitForAll() | "Accept" >> accept
 
 
 class _Spread(beam.PTransform):
@@ -120,9 +131,9 @@ def _read_records(_: object, handle: Handle) -> Iterator[Records]:
         yield each
 
 
-def _accept(arrived: list[object], handle: Handle) -> Checkpoint:
+def _accept(arrived: list[object], handle: Handle, is_linked: bool) -> Checkpoint:
     with failures.reporting(load_plan(handle)):
-        records.accept(handle, arrived)
+        records.accept(handle, arrived, is_linked)
     return Checkpoint()
 
 
@@ -146,14 +157,27 @@ def _opened(kb: str, run: str) -> KnowledgeBase:
     return open_kb(kb)
 
 
-def _link_batch(
-    batch: pa.RecordBatch, kb: str, settings: LinkingSettings, run: str
-) -> pa.RecordBatch:
-    links = link_rows(pl.DataFrame(batch), _opened(kb, run), settings, table="a batch").links
+def _link_batch(batch: Any, kb: str, settings: LinkingSettings, run: str) -> Any:
+    """A batch gives a batch, and a table a table, which Beam's type hints cannot say."""
+    links = link_rows(_mentions_in(batch), _opened(kb, run), settings, table="a batch").links
+    if taken := [name for name in links.columns if name in batch.column_names]:
+        raise InputError(f"A batch already has {', '.join(taken)}. Drop or rename such columns.")
     _count("read", links.height)
     _count("linked", links["entity_id"].count())
     for name, column in links.to_dict().items():
-        batch = batch.drop_columns([name] * (name in batch.column_names))
         values = column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
         batch = batch.append_column(name, values)
     return batch
+
+
+def _mentions_in(batch: object) -> pl.DataFrame:
+    """The columns that `oven link` would read, as it reads them. The others may hold anything."""
+    if not isinstance(batch, pa.RecordBatch | pa.Table):
+        raise InputError(f"LinkMentions needs Arrow batches or tables, not {type(batch).__name__}.")
+    texts = {}
+    for name, place in _MENTION_COLUMNS.places("A batch", batch.column_names).items():
+        try:
+            texts[name] = batch.column(place).cast(pa.large_string())
+        except pa.ArrowException as error:
+            raise InputError(f"A batch's column {name} does not hold text: {error}") from None
+    return clean_text(pl.DataFrame(pa.table(texts)))

@@ -1,5 +1,7 @@
 """Matching each record to its photo's file."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from oven.pipeline.plan import Plan, PlannedPart, PlannedSource
@@ -36,13 +38,16 @@ def files_of(plan: Plan, part: PlannedPart) -> pl.DataFrame:
     return read_frame(f"{folder_of(plan, part)}/files.parquet")
 
 
-def located_rows(plan: Plan, part: PlannedPart, *columns: str) -> pl.DataFrame:
+def located_rows(
+    plan: Plan, part: PlannedPart, *columns: str, rejections: Sequence[str] | None = None
+) -> pl.DataFrame:
     """The part's rows and their `problem`, which now includes an absent photo and users' steps.
 
-    `image`, if asked for, becomes the place where the photo was found.
+    `image`, if asked for, becomes the place where the photo was found. `rejections` are by
+    default those that the transforms have accepted.
     """
     rows = read.rows_of(plan, part, "problem", *columns)
-    for path in read.rejections_of(plan, part):
+    for path in read.rejections_of(plan, part) if rejections is None else rejections:
         rows = rows.with_columns(pl.col("problem").fill_null(read_frame(path)["reason"]))
     if plan.config.images == "skip":
         return rows

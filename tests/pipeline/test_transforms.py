@@ -1,20 +1,25 @@
 """The public transforms, as the manual shows them."""
 
+import json
 import re
+from pathlib import Path
 
 import apache_beam as beam
 import polars as pl
+import pyarrow as pa
 import pytest
 from apache_beam.metrics import MetricsFilter
 from conftest import ROOT
 from helpers import checksums, write_config
 
 from oven.dataset import open_build, verify
+from oven.linking import LinkingSettings
 from oven.pipeline import AssignSplits, LinkMentions, ReadSources, WriteShards, build, building
 from oven.schemas.errors import InputError
 
 pytestmark = pytest.mark.slow  # most of them run whole builds
 
+NO_ENCODER = LinkingSettings(encoder="none")
 EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/transforms.md").read_text())
 
 
@@ -82,12 +87,71 @@ def test_rejections_add_up_and_still_hold_photos_out(config):
         (beam.Filter(lambda records: records.source == "okvqa"), "each of its Records once"),
         (beam.Filter(lambda _: False), "each of its Records once"),
         (beam.Map(lambda records: records.reject([True], "short")), "a boolean for each"),
+        (beam.Map(lambda records: records.reject(True, "all")), "a boolean for each"),
+        (beam.Map(lambda records: records.reject([], "duplicate")), "Choose another word"),
+        (beam.FlatMap(lambda records: [records] * 2), "each of its Records once"),
     ],
 )
 def test_a_step_cannot_lose_rows(config, step, message):
     with pytest.raises(InputError, match=message):
         compose(config, step)
     assert not (config.parent / "own").exists()
+
+
+def test_an_edited_step_reuses_none_of_its_earlier_rejections(config):
+    def reject_first(count, reason):
+        return beam.Map(lambda r: r.reject([n < count or None for n in range(r.count)], reason))
+
+    compose(config, reject_first(3, "early"), reject_first(5, "late"))
+    reasons = compose(config, reject_first(0, "early"), reject_first(1, "other")).rejected()
+    assert set(reasons["reason"]) & {"early", "late", "other"} == {"other"}
+
+
+def test_splits_are_assigned_only_to_linked_records(config):
+    with (
+        pytest.raises(InputError, match="LinkMentions has"),
+        building(config, "own", workers=1) as job,
+    ):
+        read = job.pipeline | ReadSources(job)
+        read | LinkMentions(job)
+        read | AssignSplits(job) | WriteShards(job)
+
+
+def test_a_job_takes_no_other_linking_settings(config):
+    with pytest.raises(InputError, match="Put yours there"), building(config, "own") as job:
+        job.pipeline | ReadSources(job) | LinkMentions(job, LinkingSettings())
+
+
+def linked(*batches):
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        links = pipeline | beam.Create(batches) | LinkMentions("entities.csv", NO_ENCODER)
+        links | beam.Map(lambda b: Path(f"{len(b)}.json").write_text(json.dumps(b.to_pydict())))
+    return [json.loads(Path(f"{len(batch)}.json").read_text()) for batch in batches]
+
+
+def test_untidy_batches_keep_every_row_and_column(config):
+    texts = [" pizza\n", None, "", "yes", " pizza\n"]
+    other = pa.UnionArray.from_sparse(pa.array([0] * 5, pa.int8()), [pa.array(range(5))])
+    table = pa.table({"Text": texts, "Question": [None] * 3 + ["Is it hot?", None], "n": other})
+    found, empty = linked(table, pa.record_batch({"text": pa.array([], pa.string())}))
+    assert (found["Text"], found["n"]) == (texts, [0, 1, 2, 3, 4])
+    assert found["entity_text"] == ["Pizza", None, None, None, "Pizza"]
+    assert found["reason"] == [None, "no_answer", "no_answer", "yes_no", None]
+    assert empty["entity_id"] == []
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        (pa.record_batch({"label": ["pizza"]}), "no column named text"),
+        (pa.record_batch({"text": [["pizza"]]}), "text does not hold text"),
+        (pa.record_batch({"text": ["pizza"], "reason": ["mine"]}), "already has reason"),
+        ({"text": "pizza"}, "not dict"),
+    ],
+)
+def test_a_batch_that_cannot_be_linked_says_why(config, batch, message):
+    with pytest.raises(InputError, match=message):
+        linked(batch)
 
 
 def test_all_four_transforms_are_needed(config):
