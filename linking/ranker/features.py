@@ -21,6 +21,7 @@ _NAME_FEATURES: dict[NameKind, Features] = {
     NameKind.REDIRECT: {"title": 0.5, "alias": 0.5},
     NameKind.ALIAS: {"alias": 1.0},
     NameKind.LEAD: {"alias": 1.0},
+    NameKind.LATER_IN_LEAD: {"alias": 1.0},
 }
 
 

@@ -9,7 +9,7 @@ from oven.linking.lexicon import entity_types as sorts
 from oven.linking.lexicon.english import english
 from oven.linking.lexicon.wordnet import dictionary
 from oven.linking.ranker.texts import about, entity_text, type_names
-from oven.linking.search.lead_names import definition, names_in_lead
+from oven.linking.search.lead_names import definition
 from oven.linking.search.names import NameKind
 from oven.schemas.text import normalize, split_qualifier
 
@@ -60,7 +60,7 @@ class Profile:
     @functools.cached_property
     def _other_names(self) -> dict[str, str]:
         entity = self.entity
-        names = sorted((*entity.redirects, *entity.aliases, *names_in_lead(entity.lead or "")))
+        names = sorted((*entity.redirects, *entity.aliases))
         return {normalize(name).replace(" ", ""): name for name in names}  # lower case wins
 
 

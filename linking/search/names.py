@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from oven.linking.search.arrays import map_array, save_arrays
-from oven.linking.search.lead_names import names_in_lead
+from oven.linking.search.lead_names import names_in_leads
 from oven.schemas.hashing import hash_text, hash_texts
 from oven.schemas.text import QUALIFIER, normalize
 
@@ -25,8 +25,9 @@ class NameKind(IntEnum):
     QUALIFIED_TITLE = 1  # 'Crane', of 'Crane (bird)'
     REDIRECT = 2
     ALIAS = 3
-    LEAD = 4  # from the first sentence of the article
-    IDENTIFIER = 5
+    LEAD = 4  # in the subject of the article's first sentence
+    LATER_IN_LEAD = 5  # where two entities share a name, this is less often the one that is meant
+    IDENTIFIER = 6
 
 
 def normalize_all(texts: pl.Series) -> pl.Series:
@@ -50,9 +51,10 @@ def write_names(folder: str, entities: pl.DataFrame, normal_titles: pl.Series) -
         names = numbered.select("doc", name=column)
         names = (names.explode("name") if kind >= NameKind.REDIRECT else names).drop_nulls()
         found.append((kind, names["doc"], normalize_all(names["name"])))
-    leads = numbered.select("doc", "lead").drop_nulls()
-    named = [(d, normalize(n)) for d, lead in leads.iter_rows() for n in names_in_lead(lead)]
-    found.append((NameKind.LEAD, *pl.DataFrame(named, _NAMED, orient="row")))
+    in_leads = names_in_leads(entities["title"], entities["lead"])
+    for kind in (NameKind.LEAD, NameKind.LATER_IN_LEAD):
+        names = in_leads.filter(later=kind == NameKind.LATER_IN_LEAD)
+        found.append((kind, names["row"], normalize_all(names["name"])))
     for identifier in IDENTIFIERS:
         values = numbered.select("doc", identifier)
         values = values.explode(identifier) if identifier.endswith("_id") else values

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from oven.linking import Linker, LinkingSettings, Mention, link
 from oven.linking.ranker.encoder import find_encoder
 from oven.linking.ranker.expansion import ConceptNet, lead_terms
-from oven.linking.search.lead_names import names_in_lead
 from oven.pipeline import build, build_kb
 from oven.schemas.errors import InputError
 from oven.schemas.reasons import Reason
@@ -344,27 +343,6 @@ def test_lead_terms_are_weighted_by_tf_idf(kb):
     weights = lead_terms("A taco is a taco, and no crane or unlisted thing.", kb.bm25)
     taco, crane = kb.bm25.idf(["taco", "crane"])
     assert weights == {"taco": 1.0, "crane": pytest.approx(crane / (2 * taco))}
-
-
-@pytest.mark.parametrize(
-    ("lead", "names"),
-    [
-        (
-            "The mallard or wild duck (Anas platyrhynchos) is a duck.",
-            ["wild duck", "Anas platyrhynchos"],
-        ),
-        ("A sandpit, also known as a sandbox, is a container.", ["sandbox"]),
-        (
-            "A tam (also called a tammy, tam cap, or toorie) is a hat.",
-            ["tammy", "tam cap", "toorie"],
-        ),
-        ("Paris, Texas, is a city.", []),
-        ("Ann Lee (born 4 May 1950 in York) is a poet.", []),
-        ("No verb here", []),
-    ],
-)
-def test_names_in_a_lead(lead, names):
-    assert names_in_lead(lead) == names
 
 
 def test_titles_and_leads_are_enough(tmp_path):
