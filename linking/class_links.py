@@ -19,8 +19,9 @@ from oven.schemas.text import first_few, normalize
 METHOD = "class_link"
 _RUNNERS_UP = 3
 _MOST_FOR_A_TWIN = 0.99
-_POINTS_ELSEWHERE = re.compile(r"(?i)disambiguation page|may (?:also )?refer to")
-# Wikidata classes of what is named after a thing, and is never a class of these datasets.
+_POINTS_ELSEWHERE = re.compile(r"[^.]* may refer to")  # a lead's first sentence
+# What is named after a thing and is never a class of these datasets, by description and by type.
+_NAMESAKE = re.compile(r"\b(?:disambiguation|film|album|song|band|chain)\b")
 _NAMESAKE_TYPES = frozenset(
     [
         *(4167410, 22808320, 13406463, 4167836),  # disambiguation pages, lists, categories
@@ -106,7 +107,8 @@ def _candidates(title: str, kb: KnowledgeBase) -> list[Entity]:
         entity
         for entity in entities
         if _NAMESAKE_TYPES.isdisjoint(entity.instance_of)
-        and not _POINTS_ELSEWHERE.search(f"{entity.description} {entity.lead}")
+        and not _NAMESAKE.search(entity.description or "")
+        and not _POINTS_ELSEWHERE.match(entity.lead or "")
     ]
 
 

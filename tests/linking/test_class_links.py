@@ -49,6 +49,8 @@ Q17,Cre\u0300me_bru\u0302le\u0301e,,,,,,
 Q18,Crane (bird),,,,,,
 Q19,Bus,,,,,,
 Q20,Bus,,,,,,1000000
+Q21,Gaillardia,,,,Gaillardia is a genus. Its common name may refer to blankets.,,
+Q22,Cockpit,,,chain of garages,,,
 """
 
 
@@ -116,7 +118,9 @@ def test_every_real_class_has_a_row(real_data, source):
         ("Crème brûlée", "Q17"),
         ("Diner", "Q6"),  # not the film, however popular
         ("Dock|Ice hockey", "Q1"),
+        ("Gaillardia", "Q21"),
         ("", "no_article"),
+        ("Cockpit", "article_not_in_kb"),
         ("Cheese toast", "article_not_in_kb"),  # an alias
         ("Crane", "article_not_in_kb"),
         ("Icehockey", "article_not_in_kb"),
