@@ -29,11 +29,11 @@ def smallest_connected(count: int, left: NDArray[Any], right: NDArray[Any]) -> N
 
 def join_keys(pairs: pl.DataFrame) -> pl.DataFrame:
     """Each `key` of the pairs, with the `smallest` key that names the same photo."""
-    ends = pl.concat([pairs["key"], pairs["same_as"]])
-    keys = ends.unique().sort()
-    left, right = (ends.rank("dense").to_numpy() - 1).reshape(2, -1)
-    smallest = keys.gather(smallest_connected(len(keys), left, right))
-    return pl.DataFrame({"key": keys, "smallest": smallest})
+    ends = pl.concat([pairs["key"], pairs["same_as"]]).to_frame()
+    keys = ends.unique(maintain_order=True).with_row_index()  # sorting text would be far slower
+    edges = ends.join(keys, on="key", maintain_order="left")["index"].to_numpy().reshape(2, -1)
+    keys = keys.select("key", photo=smallest_connected(keys.height, *edges))
+    return keys.join(keys.group_by("photo").agg(smallest=pl.min("key")), on="photo").drop("photo")
 
 
 def group_by_looks(hashes: pl.Series) -> NDArray[np.int32]:

@@ -79,11 +79,14 @@ def is_own(plan: Plan, part: PlannedPart) -> bool:
     return isinstance(plan.sources[part.source].adapter, OwnSource)
 
 
-def marks_of(plan: Plan, part: PlannedPart) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
+def marks_of(
+    plan: Plan, part: PlannedPart, images: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
     """For screening: each `row`'s `place` and `name`, all the part's marks, and its folders.
 
     A user's photo can be tied only if another has its place, it is a link, its name says
-    something, or a copy or another source's photo has its name.
+    something, or a copy or another source's photo has its name. Rows with one path and one of
+    `images` are one photo already.
     """
 
     def marks(hashes: object, who: object) -> pl.DataFrame:
@@ -102,7 +105,9 @@ def marks_of(plan: Plan, part: PlannedPart) -> tuple[pl.DataFrame, pl.DataFrame,
     photos = _with_what_names_say(photos.with_columns(name=hashed(photos["stem"])))
     telling = _IS_COPY | pl.coalesce("claim", "possible").is_not_null()
     found = [
-        marks(photos["place"], photos.select("key", "path").hash_rows()),
+        marks(
+            photos["place"], photos.select("path", image=images.gather(photos["row"])).hash_rows()
+        ),
         marks(photos.filter(telling)["place"], 0),
         marks(photos["name"], 0),
         marks(hashed(photos.filter(_IS_COPY)["original"]), 1),

@@ -35,7 +35,7 @@ def tasks(plan: Plan) -> list[Task]:
 
 
 def hashed_photos(plan: Plan) -> pl.DataFrame:
-    return read_frame(f"{_folder(plan)}/photos")
+    return with_groups(read_frame(f"{_folder(plan)}/photos"), _groups(plan))
 
 
 def hashed_count(plan: Plan) -> int:
@@ -43,7 +43,21 @@ def hashed_count(plan: Plan) -> int:
 
 
 def group_photos(plan: Plan, folder: str) -> Summary:
-    """The one task that sees every hashed photo."""
+    """The one task that sees every hashed photo. While it groups, it holds only their hashes."""
+    count, keys = _write_photos(plan, folder), survey.keys(plan)
+    earlier = (
+        hashes.with_columns(survey.images_of(hashes["image"], keys))
+        for hashes in pins.open_pins(plan.config.pin.splits).hashes()
+    )
+    hashed = pl.concat([read_frame(f"{folder}/photos", ["image", "hash"]), *earlier]).drop_nulls()
+    hashed = hashed.unique("image", keep="first").sort("image")
+    alike = hashed.select("image", group=hashed["image"].gather(group_by_looks(hashed["hash"])))
+    groups = joined_groups(alike.filter(pl.col("image") != pl.col("group")), survey.families(plan))
+    write_frame(f"{folder}/groups", groups)
+    return {"hashed": count}
+
+
+def _write_photos(plan: Plan, folder: str) -> int:
     photos = _PHOTOS.to_frame()
     if plan.config.images != "skip":
         results = hash_photos.checked_results(plan)
@@ -54,18 +68,8 @@ def group_photos(plan: Plan, folder: str) -> Summary:
         copies = photos.drop_nulls("hash").filter(pl.col("hash").is_duplicated())
         pictures = copies.select("image", picture=pl.col("image").min().over("hash"))
         write_frame(f"{folder}/pictures", pictures)
-    keys = survey.keys(plan)
-    earlier = [
-        hashes.with_columns(survey.images_of(hashes["image"], keys))
-        for hashes in pins.open_pins(plan.config.pin.splits).hashes()
-    ]
-    hashed = pl.concat([photos.select("image", "hash"), *earlier]).drop_nulls()
-    hashed = hashed.unique("image", keep="first").sort("image")
-    alike = hashed.select("image", group=hashed["image"].gather(group_by_looks(hashed["hash"])))
-    groups = joined_groups(alike.filter(pl.col("image") != pl.col("group")), survey.families(plan))
-    write_frame(f"{folder}/groups", groups)
-    write_frame(f"{folder}/photos", with_groups(photos, groups))
-    return {"hashed": photos.height}
+    write_frame(f"{folder}/photos", photos)
+    return photos.height
 
 
 def _one_for_each_image(good: pl.DataFrame) -> pl.DataFrame:

@@ -82,9 +82,9 @@ def mark_part(plan: Plan, folder: str, part: PlannedPart, buckets: int) -> Summa
     keys = keys_of(plan, part, "photo", "image")
     # Two parts that give a key the same companions agree, and need not meet.
     joined = keys.select(mark="photo", who=pl.col("photo").bitwise_xor().over("image"))
-    alone = read.rows_of(plan, part, "photo").join(keys, on="photo", how="anti")
-    alone = alone.select(mark="photo", who=pl.lit(0, pl.UInt64))
-    photos, marks, places = identity.marks_of(plan, part)
+    rows = read.rows_of(plan, part, "photo").join(keys, "photo", "left", maintain_order="left")
+    alone = rows.filter(pl.col("image").is_null()).select(mark="photo", who=pl.lit(0, pl.UInt64))
+    photos, marks, places = identity.marks_of(plan, part, rows["image"].fill_null(rows["photo"]))
     write_frame(f"{folder}/photos", photos)
     deal(f"{folder}/marks", pl.concat([joined, alone, marks]), "mark", buckets)
     folders = pl.DataFrame({"folder": places, "hash": hash_texts(places)})

@@ -29,7 +29,10 @@ def name_of(path: pl.Expr) -> pl.Expr:
 
 def bare(path: pl.Expr) -> pl.Expr:
     """Without its ending and its letter case, in which two spellings of a path may differ."""
-    return path.str.normalize("NFC").str.to_lowercase().str.replace(PHOTO_SUFFIX, "")
+    wide = pl.when(path.str.len_bytes() > path.str.len_chars()).then(path)  # ASCII has one form
+    return (
+        wide.str.normalize("NFC").fill_null(path).str.to_lowercase().str.replace(PHOTO_SUFFIX, "")
+    )
 
 
 def in_real_folders(paths: pl.Series) -> tuple[pl.Series, pl.Series]:

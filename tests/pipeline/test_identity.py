@@ -211,6 +211,7 @@ def write_tangled_tables(folder, seed):
         stem = chance.choice(["{}", "{}", "{}", "{}", "Owl {}", "owl_{}_flip", "v7w_{}"])
         return f"{chance.choice('pq')}/{stem.format(chance.randrange(1, 120))}"
 
+    write(folder, dict.fromkeys(["p/0.jpg", "q/0.jpg"]))
     (folder / "link").symlink_to("p")
     for photo in sorted({f"{path()}.{chance.choice(['jpg', 'jpg', 'png'])}" for _ in range(150)}):
         there, how = sorted(folder.glob("[pq]/*")), chance.random()
