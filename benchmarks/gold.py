@@ -1,108 +1,147 @@
-"""The labelled mentions, the views of the knowledge base, and how links are scored."""
+"""The labelled mentions, the views of the knowledge base, and how links are scored.
 
-from collections.abc import Sequence
+In labelled/, `qids` is "-" for an entity that entities.parquet lacks, and `title` is its article.
+The early files were read while the first rules were written, so none of their rows is frozen.
+"""
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from oven.linking import KnowledgeBase
-from oven.pipeline import build_kb
+from benchmarks.species import common_names
+from oven.linking import KnowledgeBase, open_kb
+from oven.linking.lexicon import wordnet
 from oven.pipeline.build import load_config
 from oven.schemas.hashing import hash_text
 from oven.schemas.records import Mention
 from oven.schemas.text import normalize
 from oven.sources import create_source
 from oven.sources.datasets.gldv2 import landmark_names
+from oven.sources.reading import read_part
 
-FILES = ("imagenet21k", "objects", "class_labels", "vqa_answers")
-FOLDS = 5
-LABELLED_CLASSES = Path(__file__).with_name("labelled_classes.tsv")
-LABELLED_ANSWERS = Path(__file__).with_name("labelled_answers.tsv")
+LABELLED = Path(__file__).with_name("labelled")
+FROZEN_FILES = ("synsets", "species", "classes", "answers")
 
 
 class Example(NamedTuple):
     file: str
     mention: Mention
     right: frozenset[str]  # empty where the linker should abstain
-    broader: frozenset[str]
+    broader: frozenset[str] = frozenset()
+    is_absent: bool = False  # an entity, but not one of entities.parquet
+    title: str = ""
+    class_list: str = ""
 
     @property
-    def fold(self) -> int:
-        """Equal labels share a fold, so none is scored by weights that were fitted to its twin."""
-        return hash_text(normalize(self.mention.text.split(",")[0])) % FOLDS
+    def draw(self) -> int:
+        """Equal labels draw alike, so none is scored by weights that were fitted to its twin."""
+        return hash_text(normalize(self.mention.text.split(",")[0]))
+
+    @property
+    def is_frozen(self) -> bool:
+        """No rule or weight may be chosen on such a row."""
+        return self.file in FROZEN_FILES and self.draw % 3 == 0
 
 
 def read_examples(data: Path) -> list[Example]:
     examples = []
-    for file in FILES:
-        path = data / f"gold/{file}.tsv"
-        table = pl.read_csv(path, separator="\t", quote_char=None, infer_schema=False).fill_null("")
-        for row in table.iter_rows(named=True):
+    for file in ("imagenet21k", "objects", "class_labels", "vqa_answers"):
+        for row in _rows(data / f"gold/{file}.tsv"):
+            row["qids"] = "-" if row["verdict"] == "absent" else row["qids"]
             mention = Mention(row["text"], row["kind"], row["context"], row["question"])
-            examples.append(Example(file, mention, _qids(row["qids"]), _qids(row["broader"])))
-    return examples + _landmarks(data) + _more_classes() + _more_answers(data)
+            examples.append(_example(file, mention, row))
+    for file in ("early_classes", "classes"):
+        for row in _rows(LABELLED / f"{file}.tsv"):
+            row["qids"] = row["qids"] or "-"
+            examples.append(_example(file, Mention(row["text"], row["kind"]), row))
+    for row in _rows(LABELLED / "synsets.tsv"):
+        synset = wordnet.synset(row["offset"])
+        examples.append(
+            _example("synsets", Mention(", ".join(synset.names), "", synset.gloss), row)
+        )
+    # A name that is another entity's title has no one right answer.
+    titles = set(map(normalize, pl.read_parquet(data / "kb/wide.parquet")["title"]))
+    for text, qid in common_names(data).select("text", "qid").rows():
+        if normalize(text) not in titles:
+            among = "species" * (len(text) % 2)  # half are linked without their siblings
+            examples.append(Example("species", Mention(text), frozenset([qid]), class_list=among))
+    return [*examples, *_landmarks(data), *_answers(data)]
 
 
-def _landmarks(data: Path) -> list[Example]:
+def _rows(path: Path) -> list[dict[str, str]]:
+    return (
+        pl.read_csv(path, separator="\t", quote_char=None, infer_schema=False)
+        .fill_null("")
+        .to_dicts()
+    )
+
+
+def _example(file: str, mention: Mention, row: dict[str, str]) -> Example:
+    right, broader = (frozenset(row.get(c, "").split("|")) - {"", "-"} for c in ("qids", "broader"))
+    return Example(
+        file, mention, right, broader, row["qids"] == "-", row.get("title", ""), row.get("list", "")
+    )
+
+
+def _landmarks(data: Path) -> Iterator[Example]:
     folder = data / "sources/gldv2/rebuilt"
     names = landmark_names(str(folder.resolve() / "train_label_to_category.csv"), "")
     ids = pl.read_csv(folder / "landmark_to_wikidata.csv", infer_schema=False)
     known = set(pl.read_parquet(data / "kb/entities.parquet")["qid"])
     pairs = names.join(ids, left_on="landmark", right_on="landmark_id").sort("landmark")
-    return [
-        Example("landmarks", Mention(name, "landmark"), frozenset({qid} & known), frozenset())
-        for name, qid in pairs.select("answer", "wikidata_id").rows()
-    ]
+    for name, qid in pairs.select("answer", "wikidata_id").rows():
+        yield _example(
+            "landmarks", Mention(name, "landmark"), {"qids": qid if qid in known else "-"}
+        )
 
 
-def _more_classes() -> list[Example]:
-    """Model-written and model-labelled class names that none of the 14 sources has."""
-    table = pl.read_csv(LABELLED_CLASSES, separator="\t", infer_schema=False).fill_null("")
-    return [
-        Example("more_classes", Mention(text, kind), _qids(right), _qids(broader))
-        for kind, text, right, broader in table.rows()
-    ]
-
-
-def _qids(joined: str) -> frozenset[str]:
-    return frozenset(joined.split("|")) - {""}
-
-
-def _more_answers(data: Path) -> list[Example]:
-    """Model-labelled records of the five VQA sources, none of them in vqa_answers.tsv.
-
-    They were drawn at random from those that passed an earlier version of the rules and had a
-    candidate, so they measure what the rules let through, not what they wrongly refuse.
-    """
-    labels = pl.read_csv(LABELLED_ANSWERS, separator="\t", infer_schema=False).fill_null("")
-    config, examples = load_config(data / "all14.toml"), []
-    for name in labels["source"].unique().sort():
+def _answers(data: Path) -> Iterator[Example]:
+    """Records of the five VQA sources, none of them in vqa_answers.tsv."""
+    config, mentions = load_config(data / "all14.toml"), {}
+    for name in ("okvqa", "textvqa", "visual7w", "visual_genome", "vqa_v2"):
         source = create_source(name, config.sources[name])
-        records = pl.concat(pl.DataFrame(b) for part in source.parts() for b in source.read(part))
-        chosen = labels.filter(source=name).join(records, on="source_id").sort("source_id")
-        for answer, question, qids in chosen.select("answer", "question", "qids").rows():
-            mention = Mention(answer, question=question)
-            examples.append(Example("more_answers", mention, _qids(qids), frozenset()))
-    return examples
+        for part in source.parts():
+            for key, text, question in read_part(source, part)[
+                "source_id", "text", "question"
+            ].rows():
+                mentions[name, key] = Mention(text, question=question)
+    for file in ("early_answers", "answers"):
+        for row in _rows(LABELLED / f"{file}.tsv"):
+            yield _example(file, mentions[row["source"], row["source_id"]], row)
 
 
-def build_views(data: Path, folder: Path) -> dict[str, KnowledgeBase]:
-    """The whole knowledge base, its titles alone, and its titles with a lead made for each.
+class View(NamedTuple):
+    kb: KnowledgeBase
+    examples: list[Example]
 
-    No real leads are at hand. A made one gives the first two aliases and the description in the
-    form of an article's first sentence, so only entities with a description have one.
-    """
-    table = pl.read_parquet(data / "kb/entities.parquet")
-    others = pl.col("aliases").list.head(2).list.join(" or ")
-    also = pl.when(others != "").then(", also known as " + others + ",").otherwise(pl.lit(""))
-    name = pl.col("title").str.replace(r" \([^()]*\)$", "")
-    lead = name + also + " is a " + pl.col("description") + "."
-    views = {"full": table, "titles": table.select("qid", "title")}
-    views["leads"] = table.select("qid", "title", lead=lead)
-    for view, frame in views.items():
-        frame.write_parquet(folder / f"{view}.parquet")
-    return {view: build_kb(folder / f"{view}.parquet", folder / view) for view in views}
+
+def views(data: Path, folder: Path) -> dict[str, View]:
+    """entities.parquet, its titles alone, and wide.parquet, each with the rows it can judge."""
+    examples, table = read_examples(data), pl.read_parquet(data / "kb/entities.parquet")
+    table.select("qid", "title").write_parquet(folder / "titles.parquet")
+    title_of = dict(table.select("qid", "title").rows())
+    # It has one item for each title, and many with ids of its own.
+    in_wide = dict(pl.read_parquet(data / "kb/wide.parquet").select("title", "qid").rows())
+    held = set(in_wide.values())
+
+    def translated(qids: frozenset[str], *titles: str) -> frozenset[str]:
+        return (qids & held).union(
+            filter(None, map(in_wide.get, (*titles, *map(title_of.get, qids))))
+        )
+
+    wide = [
+        e._replace(right=translated(e.right, e.title), broader=translated(e.broader))
+        for e in examples
+        if e.title or not e.is_absent
+    ]
+    others = [example for example in examples if example.file != "species"]
+    return {
+        "full": View(open_kb(data / "kb/entities.parquet"), others),
+        "wide": View(open_kb(data / "kb/wide.parquet"), wide),
+        "titles": View(open_kb(folder / "titles.parquet"), others),
+    }
 
 
 def precision_and_recall(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.lexicon.english import english
+from oven.linking.lexicon.lists import WORDS
 from oven.linking.link_table import link_mentions
 from oven.linking.links import Link
 from oven.linking.search.names import NameKind
@@ -85,7 +85,7 @@ def _choose(kb: KnowledgeBase, text: str, titled: list[int], link: Link) -> Choi
 
 def _longest_title_within(kb: KnowledgeBase, text: str) -> int | None:
     """For sentences. Of equally long titles the last wins, since a phrase ends with its head."""
-    words, stop_words = normalize(text).split(), english().stop_words
+    words, stop_words = normalize(text).split(), WORDS["stop"]
     for length in range(min(len(words), _MAX_TITLE_WORDS), 0, -1):
         for start in range(len(words) - length, -1, -1):
             phrase = words[start : start + length]

@@ -8,7 +8,8 @@ import polars as pl
 from oven.dataset.official import read_image_map
 from oven.evaluation.gold import Gold
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.ranker.profiles import Profile
+from oven.linking.lexicon.entity_types import type_names
+from oven.linking.ranker.profiles import profiles
 from oven.linking.search.names import normalize_all
 from oven.schemas.output import LINKS
 from oven.schemas.qids import qid_number
@@ -56,14 +57,14 @@ def _sources(gold: Gold, rows: pl.DataFrame) -> pl.Series:
 def _kinds(gold: Gold, rows: pl.DataFrame) -> pl.Series:
     """What the source calls its label or, failing that, what the knowledge base says."""
     if not gold.build:
-        return rows["sorts"]
+        return rows["types"]
     links = gold.build.read(LINKS, ["source", "answer", "entity_id", "kind"])
     kinds = (
         links.filter(pl.col("kind") != "")
         .group_by("source", "answer", qid=qid_number(pl.col("entity_id")))
         .agg(pl.col("kind").min())
     )
-    return _with(rows, kinds, ["source", "answer", "qid"])["kind"].fill_null(rows["sorts"])
+    return _with(rows, kinds, ["source", "answer", "qid"])["kind"].fill_null(rows["types"])
 
 
 def _wordings(gold: Gold, rows: pl.DataFrame) -> pl.Series:
@@ -77,14 +78,18 @@ def _wordings(gold: Gold, rows: pl.DataFrame) -> pl.Series:
 
 
 def _about_entities(qids: pl.Series, kb: KnowledgeBase | None) -> pl.DataFrame:
-    """`sorts`, and `popularity` in thirds of these entities. Equal values share a third."""
+    """`types`, and `popularity` in thirds of these entities. Equal values share a third."""
     facts = []
-    for qid in qids.to_list():
-        if kb and (number := kb.number_or_heir(qid)) is not None:
-            profile = Profile(kb, number)
-            sort = "several" if len(profile.sorts) > 1 else min(profile.sorts, default=None)
-            facts.append((qid, sort, profile.entity.popularity))
-    schema = pl.Schema({"qid": pl.UInt32(), "sorts": pl.String(), "popularity": pl.Float64()})
+    if kb and (numbers := {q: n for q in qids if (n := kb.number_or_heir(q)) is not None}):
+        known = profiles(kb, pl.Series(list(numbers.values()), dtype=pl.UInt32))
+        for qid, (types, popularity) in zip(
+            numbers, known["types", "popularity"].rows(), strict=True
+        ):
+            names = type_names(types)
+            facts.append(
+                (qid, "several" if len(names) > 1 else min(names, default=None), popularity)
+            )
+    schema = pl.Schema({"qid": pl.UInt32(), "types": pl.String(), "popularity": pl.Float64()})
     table = pl.DataFrame(facts, schema, orient="row")
     values = table["popularity"].drop_nulls().to_numpy()
     low, high = np.quantile(values, [1 / 3, 2 / 3], method="lower") if len(values) else (0, 0)

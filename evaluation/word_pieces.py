@@ -8,7 +8,8 @@ from huggingface_hub import hf_hub_download
 
 from oven.linking.kb.store import ENTITIES, KnowledgeBase
 from oven.linking.ranker.encoder import load_tokenizer
-from oven.linking.search.bm25 import Bm25Index, write_index
+from oven.linking.search.bm25 import Bm25Index
+from oven.linking.search.bm25_writing import write_index
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
 from oven.storage.cache import cached_folder, code_version

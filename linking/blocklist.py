@@ -7,36 +7,14 @@ harmless things, so those are blocked only where the gloss or the question is ab
 import re
 from typing import Self
 
-from oven.linking.lexicon.english import english
+from oven.linking.lexicon.english import stem
+from oven.linking.lexicon.lists import word_lists
 from oven.schemas.config import LinkingSettings
 from oven.schemas.records import Mention
 from oven.schemas.text import normalize, without_article
 from oven.storage.inputs import read_text
 
-
-def _phrases(text: str) -> frozenset[str]:
-    return frozenset(normalize(phrase) for phrase in text.split(","))
-
-
-_ALWAYS = _phrases(
-    """nigger, nigga, nigra, negro, negress, negroid, jigaboo, darky, darkie, darkey, pickaninny,
-    piccaninny, picaninny, blackamoor, mulatto, quadroon, octoroon, half-caste, uncle tom, kike,
-    hymie, sheeny, yid, jewess, wetback, beaner, spic, spik, dago, wop, gook, chinaman, coolie,
-    cooly, raghead, towelhead, paki, injun, squaw, redskin, honky, honkey, whitey, white trash,
-    polack, wog, tranny, shemale, poofter, retard, mongoloid, slut, whore, prostitute, harlot,
-    strumpet, trollop, hussy, floozy, floozie, slattern, streetwalker, call girl, gigolo, rent boy,
-    nymphomaniac, nympho, nymphet, jailbait, sex kitten, sexpot, sex bomb, sex object, sex symbol,
-    bimbo, milf, porn star, adulteress, fornicatress, concubine, courtesan, catamite, pederast,
-    pedophile, paedophile, sodomite, masturbator, wanker, cocksucker, cunt, twat, rapist, pervert"""
-)
-_OF_PEOPLE = _phrases(
-    """coon, spade, chink, jap, nip, kraut, paddy, mick, cracker, redneck, gypsy, oriental, savage,
-    half-breed, kaffir, kafir, fag, faggot, fagot, dyke, dike, fairy, pansy, poof, queer, homo,
-    closet queen, butch, cripple, midget, spastic, imbecile, moron, idiot, cretin, bitch, tart, ho,
-    hooker, hustler, tramp, vamp, coquette, minx, temptress, seductress, seducer, stripper, wench,
-    mistress, virgin, stud, hunk, babe, chick, broad, dish, smasher, cougar, pimp, lecher, voyeur,
-    exhibitionist, fetishist, masochist, sadist, eunuch, hermaphrodite, transvestite, pussy"""
-)
+_BLOCKED = {name: frozenset(words) for name, words in word_lists("blocklist", "blocked").items()}
 _MARKED = re.compile(
     r"\b(slur|(offensive|derogatory|disparaging|obscene|pejorative|vulgar|insulting) "
     r"(\w+ )?(terms?|names?|slang|words?|reference|epithet))\b"
@@ -71,7 +49,7 @@ class Blocklist:
         asks_who = bool(re.match(r"(?i)\s*who\b", mention.question))
         if asks_who:  # an answer may wrap the word in others
             names |= set(normalize(mention.text).split()[-1:])
-        names |= {english().stem(name) for name in names}
+        names |= {stem(name) for name in names}
         if names & self._own:
             return True
         if not self._use_default:
@@ -79,7 +57,7 @@ class Blocklist:
         gloss = normalize(mention.context)
         person = asks_who or bool(_PERSON.match(_NOT_THE_SUBJECT.sub("", gloss)))
         return bool(
-            names & _ALWAYS
+            names & _BLOCKED["always"]
             or _MARKED.search(gloss)
-            or (person and (names & _OF_PEOPLE or _SEXUAL.search(gloss)))
+            or (person and (names & _BLOCKED["of_people"] or _SEXUAL.search(gloss)))
         )

@@ -15,11 +15,12 @@ import polars as pl
 
 from oven.linking.kb.build import open_kb
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.linker import Linker, Outcome
-from oven.linking.links import Link, links_frame
+from oven.linking.linker import MENTIONS_IN_A_BATCH, Linker
+from oven.linking.links import Link, links_of
+from oven.linking.mentions.class_list import ALONE, ClassList, class_list
 from oven.linking.overrides import read_overrides
 from oven.linking.ranker.encoder import find_encoder
-from oven.linking.ranker.explaining import explain
+from oven.linking.ranker.explaining import verdict, workings
 from oven.linking.search.names import IDENTIFIERS
 from oven.schemas.config import LinkingSettings, UserPath, resolve_path
 from oven.schemas.errors import InputError
@@ -32,8 +33,7 @@ from oven.storage.tables import read_table
 from oven.storage.tsv import write_tsv
 
 _OPTIONAL = ["context", "question", "kind", "source", *IDENTIFIERS]
-_MENTIONS_IN_A_CHUNK = 1000
-_WORTH_A_PROCESS = 2000  # mentions
+_WORTH_A_PROCESS = 25_000  # mentions
 
 
 class LinkedTable(NamedTuple):
@@ -64,7 +64,7 @@ def link(
     inputs = {f"the {key}": getattr(settings, key) for key in keys}
     guard_output(out, {"the knowledge base": kb, "the table": table, **inputs})
     rows = read_table(resolve_path(table), ["id", "text"], _OPTIONAL)
-    found = link_rows(rows, open_kb(kb), settings, explained, workers, f"{table}")
+    found = link_rows(rows, open_kb(kb), settings, explained, workers, f"{table}", True)
     found.links.insert_column(0, rows["id"].cast(pl.String).fill_null(""))
     if out is not None:
         write_tsv(out, found.links)
@@ -78,8 +78,12 @@ def link_rows(
     explained: bool = False,
     workers: int = 1,
     table: str = "the table",
+    with_siblings: bool = False,
 ) -> LinkedTable:
-    """As `link`, for rows in memory. The links come in their order, without `id`."""
+    """As `link`, for rows in memory. The links come in their order, without `id`.
+
+    `with_siblings` takes the labels of each source for a whole class list.
+    """
     if "text" not in rows:
         raise InputError(f"{table} needs a column `text`, but has {', '.join(rows.columns)}.")
     texts = (
@@ -96,45 +100,61 @@ def link_rows(
                 f"{settings.overrides}: {rivals[0]} and {rivals[1]} disagree. "
                 f"Add a `source` column to {table}."
             )
-    distinct = sorted(set(mentions))  # so that equal texts share a worker and its look-ups
-    linked = dict(zip(distinct, _link_all(distinct, kb, settings, explained, workers), strict=True))
-    links, used = overrides.apply(rows.hstack(links_frame([linked[m][0] for m in mentions])))
-    links = links.select(Link._fields[:-1])
-    final = (Link(*row) for row in links.iter_rows())
+    lists = _class_lists(rows, mentions) if with_siblings else {}
+    keys = list(zip(rows["source"] if lists else [""] * len(mentions), mentions, strict=True))
+    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+    chunks = [
+        (chunk, lists.get(source, ALONE))
+        for source, own in itertools.groupby(numbers, lambda key: key[0])
+        for chunk in _chunks([mention for _, mention in own])
+    ]
+    linked = _link_all(chunks, kb, settings, explained, workers)
+    linked = linked[pl.Series([numbers[key] for key in keys], dtype=pl.UInt32)]
+    links, used = overrides.apply(rows.hstack(linked))
     explanations = [
-        explain(mention, Outcome(found), {}) if found.method == "override" else linked[mention][1]
-        for mention, found in (zip(mentions, final, strict=True) if explained else ())
+        verdict(mention, found) + lines * (found.method != "override")
+        for mention, found, lines in (
+            zip(mentions, links_of(links), links["workings"], strict=True) if explained else ()
+        )
     ]
     unmatched = [str(row) for row in overrides.rows if row.key not in used]
-    return LinkedTable(links, explanations, unmatched)
+    return LinkedTable(links.select(Link._fields[:-1]), explanations, unmatched)
+
+
+def _class_lists(rows: pl.DataFrame, mentions: list[Mention]) -> dict[str, ClassList]:
+    groups = rows.with_row_index().filter(question="").group_by("source").agg("index")
+    return {source: class_list(mentions[n] for n in own) for source, own in groups.iter_rows()}
+
+
+def _chunks(mentions: list[Mention]) -> list[list[Mention]]:
+    """They are sorted, so equal texts share a worker and its look-ups."""
+    starts = range(0, len(mentions), MENTIONS_IN_A_BATCH)
+    return [mentions[start : start + MENTIONS_IN_A_BATCH] for start in starts]
 
 
 def _link_all(
-    mentions: list[Mention],
+    chunks: list[tuple[list[Mention], ClassList]],
     kb: KnowledgeBase,
     settings: LinkingSettings,
     explained: bool,
     workers: int,
-) -> list[tuple[Link, str]]:
-    workers = min(workers, len(mentions) // _WORTH_A_PROCESS)
-    if workers < 2:
-        paths = (settings.blocklist, settings.synonyms, settings.conceptnet)
-        stamps = [input_stamp(path) for path in paths if path]
-        if files.is_folder(settings.encoder):
-            stamps.append(find_encoder(settings.encoder).fingerprint)
-        linker = shared_linker(kb.folder, settings, fingerprint(kb.info.fingerprint, stamps))
-        return _link_with(linker, mentions, explained)
+) -> pl.DataFrame:
+    paths = (settings.blocklist, settings.synonyms, settings.conceptnet)
+    stamps = [input_stamp(path) for path in paths if path]
     if settings.encoder != "none":
-        find_encoder(settings.encoder)  # downloaded once, not by every worker
-    starts = range(0, len(mentions), _MENTIONS_IN_A_CHUNK)
-    chunks = [mentions[start : start + _MENTIONS_IN_A_CHUNK] for start in starts]
-    run = functools.partial(_link_chunk, kb.folder, settings, explained)
+        encoder = find_encoder(settings.encoder)  # downloaded once, not by every worker
+        stamps += [encoder.fingerprint] if files.is_folder(settings.encoder) else []
+    key = fingerprint(kb.info.fingerprint, stamps)
+    run = functools.partial(_link_chunk, kb.folder, settings, key, explained)
+    workers = min(workers, sum(len(mentions) for mentions, _ in chunks) // _WORTH_A_PROCESS)
+    if workers < 2:
+        return pl.concat(run(*chunk) for chunk in chunks or [([], ALONE)])
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         others = set(multiprocessing.active_children())
         try:
             with _holding_interrupts():
-                futures = [pool.submit(run, chunk) for chunk in chunks]
-            return [result for future in futures for result in future.result()]
+                futures = [pool.submit(run, *chunk) for chunk in chunks]
+            return pl.concat(future.result() for future in futures)
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
@@ -163,28 +183,32 @@ def _holding_interrupts() -> Iterator[None]:
 
 
 def _link_chunk(
-    kb: str, settings: LinkingSettings, explained: bool, mentions: list[Mention]
-) -> list[tuple[Link, str]]:
-    return _link_with(shared_linker(kb, settings), mentions, explained)
+    kb: str,
+    settings: LinkingSettings,
+    key: str,
+    explained: bool,
+    mentions: list[Mention],
+    siblings: ClassList,
+) -> pl.DataFrame:
+    linker = shared_linker(kb, settings, key)
+    links, lines = linker.link_frame(mentions, siblings), [""] * len(mentions)
+    if explained and mentions:
+        choices = linker.choices(list(map(siblings.completed, mentions)), siblings)
+        lines = workings(choices, linker.weights)
+    return links.with_columns(workings=pl.Series(lines, dtype=pl.String))
 
 
 @functools.lru_cache(maxsize=1)
-def shared_linker(kb: str, settings: LinkingSettings, inputs_fingerprint: str = "") -> Linker:
+def shared_linker(kb: str, settings: LinkingSettings, inputs_fingerprint: str) -> Linker:
     """A process's one linker, which it keeps until the settings or their files change."""
     return Linker(KnowledgeBase(kb), settings)
-
-
-def _link_with(
-    linker: Linker, mentions: Sequence[Mention], explained: bool
-) -> list[tuple[Link, str]]:
-    outcomes = zip(mentions, linker.outcomes(mentions), strict=True)
-    return [(o.link, explain(m, o, linker.weights) if explained else "") for m, o in outcomes]
 
 
 def link_mentions(
     mentions: Sequence[Mention], kb: KnowledgeBase, settings: LinkingSettings, workers: int = 1
 ) -> dict[Mention, Link]:
-    """The link of each distinct mention, without overrides."""
+    """The link of each distinct mention on its own, without overrides."""
     distinct = sorted(set(mentions))
-    linked = _link_all(distinct, kb, settings, False, workers) if distinct else []
-    return {mention: found for mention, (found, _) in zip(distinct, linked, strict=True)}
+    chunks = [(chunk, ALONE) for chunk in _chunks(distinct)]
+    links = links_of(_link_all(chunks, kb, settings, False, workers))
+    return dict(zip(distinct, links, strict=True))

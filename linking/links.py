@@ -25,7 +25,24 @@ class Link(NamedTuple):
     runners_up: tuple[RunnerUp, ...] = ()
 
 
+SCHEMA = pl.DataFrame(LINK_SCHEMA.empty_table()).select(Link._fields).schema
+
+
 def links_frame(links: Sequence[Link]) -> pl.DataFrame:
-    schema = pl.DataFrame(LINK_SCHEMA.empty_table()).select(Link._fields).schema
     rows = [(*link[:-1], [option._asdict() for option in link.runners_up]) for link in links]
-    return pl.DataFrame(rows, schema, orient="row")
+    return pl.DataFrame(rows, SCHEMA, orient="row")
+
+
+def links_of(frame: pl.DataFrame) -> list[Link]:
+    rows = frame.select(Link._fields).iter_rows()
+    return [Link._make((*row, tuple(RunnerUp(**one) for one in others))) for *row, others in rows]
+
+
+def replaced(
+    links: pl.DataFrame, places: Sequence[int] | pl.Series, others: pl.DataFrame
+) -> pl.DataFrame:
+    """`links`, with the columns of `others` in these rows."""
+    others = others.with_columns(place=pl.Series(places, dtype=pl.get_index_type()))
+    return (
+        links.with_row_index("place").update(others, on="place", include_nulls=True).drop("place")
+    )

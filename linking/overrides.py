@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.links import Link, links_frame
+from oven.linking.links import Link, links_frame, replaced
 from oven.linking.ranker.expansion import lookup_key
 from oven.schemas.errors import InputError
 from oven.schemas.qids import qid_number
@@ -76,15 +76,17 @@ class Overrides:
 
         `links` has `source`, `answer`, and the fields of a mention and of its link.
         """
+        if not self.rows:
+            return links, set()
         asked = links.select(*Mention._fields, "answer", "source").iter_rows()
         matches = (
             self.matching(Mention(*fields), answer, source) for *fields, answer, source in asked
         )
         found = {place: rows for place, rows in enumerate(matches) if rows}
-        places = pl.Series("place", list(found), pl.get_index_type())
-        corrected = links_frame([rows[0].link for rows in found.values()]).with_columns(places)
-        links = links.with_row_index("place").update(corrected, on="place", include_nulls=True)
-        return links.drop("place"), {row.key for rows in found.values() for row in rows}
+        corrected = links_frame([rows[0].link for rows in found.values()])
+        return replaced(links, list(found), corrected), {
+            row.key for rows in found.values() for row in rows
+        }
 
     def matching(self, mention: Mention, answer: str = "", source: str = "") -> list[Override]:
         """The rows that apply, the most particular first. Without a source, any source's do."""

@@ -13,8 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.wordnet import dictionary
+from oven.linking.lexicon import english, wordnet
 from oven.schemas.text import normalize, split_qualifier
 
 Edge = tuple[str, str]
@@ -157,7 +156,8 @@ def _named_edges(labels: pl.DataFrame) -> Iterator[Edge]:
         taxa = {label["taxon_name"], label["taxon_name_known"]} - {"", None}
         is_common_noun = bool(own or taxa)
         if not own and kind not in _VEHICLE_KINDS:
-            own = set(filter(None, map(dictionary().only_synset, (title, *taxa))))
+            meanings = (wordnet.offsets(normalize(name)) for name in (title, *taxa))
+            own = {offsets[0] for offsets in meanings if len(offsets) == 1}
         synsets |= own
         same = [f"synset:{synset}" for synset in own]
         same += [f"taxon:{taxon}" for taxon in taxa]
@@ -180,7 +180,7 @@ def _kinds(kind: str, defined_as: list[str]) -> set[str]:
     """'A species of ducks' is a duck, and a label of the kind 'bird' is a bird."""
     names = {name.casefold().strip() for name in defined_as}
     for front, space, last in [name.rpartition(" ") for name in names]:
-        names.update(front + space + singular for singular in english().singulars(last))
+        names.update(front + space + singular for singular in english.singulars(last))
     return (names | {kind}) - {""}
 
 
@@ -190,7 +190,7 @@ def _higher_taxa(taxa: set[str], title: str, titles: set[str]) -> Iterator[str]:
         yield from _beginnings(name.split())
     if not taxa and _LATIN_SHAPE.fullmatch(title):
         higher = titles.intersection(_beginnings(title.split()))
-        if higher and not english().is_known(title.split()[-1]):  # not 'Apple pie'
+        if higher and not english.is_known(title.split()[-1]):  # not 'Apple pie'
             yield from higher
 
 
@@ -212,7 +212,7 @@ def _synset_edges(synsets: set[str]) -> Iterator[Edge]:
     waiting, visited = list(synsets), set(synsets)
     while waiting:
         synset = waiting.pop()
-        for parent in dictionary().hypernyms(synset):
+        for parent in wordnet.synset(synset).parents if wordnet.has_synset(synset) else ():
             yield f"synset:{synset}", f"synset:{parent}"
             if parent not in visited:
                 visited.add(parent)

@@ -27,8 +27,6 @@ _LIBRARIES = (
     "polars",
     "pyarrow",
     "rapidfuzz",
-    "spacy",
-    "spacy-lookups-data",
     "tokenizers",
     "wn",
 )

@@ -4,7 +4,8 @@ import polars as pl
 
 from oven.linking import Linker, open_kb
 from oven.linking.class_links import apply_class_links, read_class_links, resolve_class_links
-from oven.linking.links import Link, links_frame
+from oven.linking.links import Link
+from oven.linking.mentions.class_list import class_list
 from oven.linking.overrides import read_overrides
 from oven.pipeline.build import load_config
 from oven.pipeline.questions import fair_questions
@@ -17,6 +18,7 @@ from oven.sources.reading import tidy_batches
 
 _COLUMNS = ("image", "split", "question", "answer", "entity_id", "entity_text", "confidence")
 _MAX_ROWS = 10_000
+_RECORDS_FOR_CLASSES = 200_000  # a label's link depends on its source's other classes
 
 
 def preview(config: UserPath | Config, name: str, rows: int = 10) -> pl.DataFrame:
@@ -30,12 +32,15 @@ def preview(config: UserPath | Config, name: str, rows: int = 10) -> pl.DataFram
     if not 1 <= rows <= _MAX_ROWS:
         raise InputError(f"--rows is {rows}. Choose a number from 1 to {_MAX_ROWS:,}.")
     source = create_source(name, config.sources[name])
-    records = _first_records(source, rows).with_row_index()
+    records = _first_records(source, rows if source.track == "query" else _RECORDS_FOR_CLASSES)
+    siblings = class_list(
+        _mentions(records.filter(pl.col("problem").is_null()).unique(Mention._fields))
+    )
+    records = records.head(rows).with_row_index()
     linker = Linker(open_kb(config.kb), config.linking)
     overrides = read_overrides(config.linking.overrides, linker.kb)
     usable = records.filter(pl.col("problem").is_null()).with_columns(source=pl.lit(name))
-    mentions = [Mention(*row) for row in usable.select(Mention._fields).iter_rows()]
-    links = usable.hstack(links_frame(linker.link(mentions)))
+    links = usable.hstack(linker.link_frame(_mentions(usable), siblings))
     articles = read_class_links(source.class_links, config.linking)
     links = apply_class_links(links, resolve_class_links(articles, linker.kb, config.linking))
     links, _ = overrides.apply(links)
@@ -50,6 +55,10 @@ def preview(config: UserPath | Config, name: str, rows: int = 10) -> pl.DataFram
         shown.append((*map(row.__getitem__, _COLUMNS), row["problem"] or row["reason"] or method))
     schema = {name: pl.Float64 if name == "confidence" else pl.String for name in _COLUMNS}
     return pl.DataFrame(shown, {**schema, "note": pl.String}, orient="row")
+
+
+def _mentions(records: pl.DataFrame) -> list[Mention]:
+    return [Mention(*row) for row in records.select(Mention._fields).iter_rows()]
 
 
 def _first_records(source: Source, count: int) -> pl.DataFrame:

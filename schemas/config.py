@@ -119,8 +119,8 @@ ModelName = Annotated[str, BeforeValidator(_as_text), AfterValidator(_encoder_na
 class LinkingSettings(Section):
     """The keys under [linking] in a config."""
 
-    encoder: ModelName = Field(default="Xenova/all-MiniLM-L6-v2", exclude=True)
-    min_confidence: Share = 0.65
+    encoder: ModelName = Field(default="none", exclude=True)
+    min_confidence: Share = 0.6
     allow_broader: bool = False
     class_links: bool = True
     default_blocklist: bool = True

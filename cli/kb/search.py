@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     if args.out:
         write_tsv(args.out, hits)
     elif hits.is_empty():
-        print("No title holds any of those words.", file=sys.stderr)
+        print("No entity has any of those words.", file=sys.stderr)
     else:
         shown = hits if args.queries else hits.drop("query")
         print_table(shown.columns, shown.rows())

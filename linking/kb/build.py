@@ -6,9 +6,16 @@ import polars as pl
 import pyarrow as pa
 
 from oven.linking.kb.inputs import LIST_COLUMNS, read_entities
-from oven.linking.kb.store import ENTITIES, FORMAT_VERSION, INFO, KbInfo, KnowledgeBase, read_info
-from oven.linking.search.bm25 import write_index
-from oven.linking.search.names import normalize_all, write_names
+from oven.linking.kb.store import (
+    ENTITIES,
+    FORMAT_VERSION,
+    INFO,
+    KbInfo,
+    KnowledgeBase,
+    map_entities,
+    read_info,
+)
+from oven.linking.search.indexes import write_indexes
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.hashing import fingerprint
 from oven.storage import files
@@ -37,7 +44,8 @@ def publish_into(output: OutputFolder, entities: pl.DataFrame, inputs: Inputs) -
     staged = f"{output.scratch}/kb"
     files.remove(staged)
     os.makedirs(staged)
-    _write(entities, inputs, staged)
+    _write_entities(entities, staged)
+    _index(inputs, staged)
     output.publish(staged)
     return KnowledgeBase(output.path)
 
@@ -51,25 +59,27 @@ def open_kb(kb: UserPath | KnowledgeBase) -> KnowledgeBase:
         key = fingerprint(code_version("schemas", "storage", "linking"), input_checksum(path))
 
         def write(folder: str) -> None:
-            _write(read_entities(path), [describe_input(path)], folder)
+            _write_entities(read_entities(path), folder)
+            _index([describe_input(path)], folder)
 
         return KnowledgeBase(cached_folder("kb", key, write, path))
     return KnowledgeBase(path)
 
 
-def _write(entities: pl.DataFrame, inputs: Inputs, folder: str) -> None:
-    entities = _merge(entities)
-    titles = normalize_all(entities["title"])
-    write_index(folder, titles)
-    write_names(folder, entities, titles)
-    table = entities.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+def _write_entities(entities: pl.DataFrame, folder: str) -> None:
+    table = _merge(entities).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     with pa.ipc.new_file(f"{folder}/{ENTITIES}", table.schema) as writer:
         writer.write_table(table.combine_chunks())
+
+
+def _index(inputs: Inputs, folder: str) -> None:
+    entities = map_entities(folder)
+    write_indexes(folder, entities)
     sizes = {name: files.size(f"{folder}/{name}") for name in sorted(os.listdir(folder))}
     info = KbInfo(
         format="oven-pipeline knowledge base",
         format_version=FORMAT_VERSION,
-        entities=entities.height,
+        entities=len(entities),
         fingerprint=fingerprint([given["sha256"] for given in inputs]),
         inputs=inputs,
         sizes=sizes,

@@ -1,5 +1,6 @@
-"""Looking entities up, by the words of their titles or by QID."""
+"""Looking entities up, by their names and words or by QID."""
 
+import itertools
 import os
 from collections.abc import Iterable
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oven.linking.kb.build import open_kb
-from oven.linking.kb.store import Entity, KnowledgeBase, search_tokens
+from oven.linking.kb.store import Entity, KnowledgeBase
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
 from oven.schemas.qids import qid_number
@@ -41,7 +42,7 @@ def find_entity(kb: UserPath | KnowledgeBase, qid: str) -> Entity:
 
 
 def search(kb: UserPath | KnowledgeBase, queries: Iterable[str], top: int = 10) -> pl.DataFrame:
-    """The `top` titles in `kb` for each of `queries`. A query that matches nothing has no row."""
+    """The `top` entities in `kb` for each of `queries`. A query that matches nothing has no row."""
     opened, texts = open_kb(kb), [queries] if isinstance(queries, str) else list(queries)
     step = max(1, _HITS_AT_ONCE // max(top, 1))
     starts = range(0, len(texts), step)
@@ -49,12 +50,14 @@ def search(kb: UserPath | KnowledgeBase, queries: Iterable[str], top: int = 10) 
 
 
 def _hits(kb: KnowledgeBase, texts: list[str], top: int) -> pl.DataFrame:
-    hits = kb.bm25.top_of_each([search_tokens(text, top) for text in texts], top)
-    query, doc = hits["query"].to_numpy(), hits["doc"].to_numpy()
-    return hits.select(
+    found = [kb.best(text, top) for text in texts]
+    query = np.repeat(np.arange(len(texts)), [len(hits) for hits in found])
+    doc = np.fromiter(itertools.chain.from_iterable(found), np.int64)
+    scores = np.fromiter(itertools.chain.from_iterable(hits.values() for hits in found), float)
+    return pl.select(
         query=pl.Series(texts, dtype=pl.String).gather(query),
         rank=pl.Series(np.arange(1, len(query) + 1) - query.searchsorted(query)),
         entity_id="Q" + pl.Series(kb.qids[doc]).cast(pl.String),
         entity_text=pl.Series(kb.columns["title"].take(doc)),
-        score=pl.col("score").round(6),
+        score=pl.Series(scores).round(6),
     )

@@ -10,16 +10,18 @@ import pyarrow as pa
 import pydantic
 
 from oven.linking.search.bm25 import Bm25Index
-from oven.linking.search.names import NameIndex
+from oven.linking.search.indexes import FULL_TEXT, has_only_titles, write_indexes
+from oven.linking.search.names import NameIndex, NameKind
 from oven.schemas.errors import InputError
+from oven.schemas.hashing import fingerprint
 from oven.schemas.records import MAX_TEXT_LENGTH
 from oven.schemas.text import normalize
 from oven.storage import files
-from oven.storage.cache import has_sum
-from oven.storage.inputs import read_bytes
+from oven.storage.cache import cached_folder, code_version, has_sum
+from oven.storage.inputs import input_checksum, read_bytes
 from oven.storage.mirrors import mirrored
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INFO = "kb.json"
 ENTITIES = "entities.arrow"
 MAX_TOP = 10_000
@@ -63,7 +65,7 @@ class Entity(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """An entity that a search found, with its BM25 score."""
+    """An entity that a search found, with its BM25F score."""
 
     entity_id: str
     entity_text: str
@@ -90,12 +92,21 @@ def _is_damaged(path: str, info: KbInfo) -> bool:
     return not may_end_in_zeros and not any(files.read_range(path, max(size - 256, 0), size))
 
 
-def search_tokens(text: str, top: int) -> list[str]:
-    if not 1 <= top <= MAX_TOP:
-        raise InputError(f"top is {top}. Choose a number from 1 to {MAX_TOP:,}.")
-    if len(text) > MAX_TEXT_LENGTH:
-        raise InputError(f"The query '{text[:40]}...' is over {MAX_TEXT_LENGTH} letters long.")
-    return normalize(text).split()
+def map_entities(folder: str) -> pa.RecordBatch:
+    return pa.ipc.open_file(pa.memory_map(f"{folder}/{ENTITIES}")).get_batch(0)
+
+
+def _indexed_again(folder: str, info: KbInfo) -> str:
+    """Today's indexes of an earlier version's entities, kept in the cache."""
+    entities = info.sums.get(ENTITIES) or input_checksum(f"{folder}/{ENTITIES}")
+    key = fingerprint(entities, code_version("schemas", "linking/search"))
+
+    def write(to: str) -> None:
+        batch = map_entities(folder)
+        batch.validate(full=True)  # it may have no sum, which would have told of damage
+        write_indexes(to, batch)
+
+    return cached_folder("indexes", key, write, folder)
 
 
 class KnowledgeBase:
@@ -118,8 +129,11 @@ class KnowledgeBase:
             if _is_damaged(path, self.info):
                 raise InputError(f"{self.folder}/{name} is damaged. {mend}")
         try:
-            batch = pa.ipc.open_file(pa.memory_map(f"{folder}/{ENTITIES}")).get_batch(0)
+            batch = map_entities(folder)
+            if self.info.format_version < FORMAT_VERSION:
+                folder = _indexed_again(folder, self.info)
             self.bm25 = Bm25Index(folder)
+            self.full_text = self.bm25 if has_only_titles(batch) else Bm25Index(folder, FULL_TEXT)
             self.names = NameIndex(folder)
         except ValueError as error:  # it has no sums, which would have told
             raise InputError(f"{self.folder} is damaged ({error}). {mend}") from None
@@ -172,9 +186,28 @@ class KnowledgeBase:
         return heirs.explode("merged_qids").drop_nulls().unique("merged_qids", keep="first")
 
     def search(self, text: str, top: int = 10) -> list[Hit]:
-        """The best titles by BM25. Among equal scores, the lower QID comes first."""
-        numbers, scores = self.bm25.top(search_tokens(text, top), top)
-        return [
-            Hit(f"Q{self._qid_of[number]}", self.title(number), score)
-            for number, score in zip(numbers, scores, strict=True)
-        ]
+        """The entities that have this very name, titles first, and then the best by BM25F."""
+        hits = self.best(text, top)
+        return [Hit(f"Q{self._qid_of[n]}", self.title(n), score) for n, score in hits.items()]
+
+    def best(self, text: str, top: int) -> dict[int, float]:
+        """The numbers and scores of what `search` finds, in order."""
+        if not 1 <= top <= MAX_TOP:
+            raise InputError(f"top is {top}. Choose a number from 1 to {MAX_TOP:,}.")
+        if len(text) > MAX_TEXT_LENGTH:
+            raise InputError(f"The query '{text[:40]}...' is over {MAX_TEXT_LENGTH} letters long.")
+        normal = normalize(text)
+        tokens = normal.split()
+        scores = dict(zip(*self.full_text.top(tokens, top), strict=True))
+        named = self.names.find(normal)
+        if len(named) > 1:  # 'C++' comes before 'C' when it is asked for
+            asked = text.strip().casefold()
+            named.sort(
+                key=lambda found: (
+                    found[1],
+                    found[1] == NameKind.TITLE and self.title(found[0]).casefold() != asked,
+                    -self.popularity(found[0]),
+                )
+            )
+        numbers = list(dict.fromkeys([*(number for number, _ in named), *scores]))[:top]
+        return {n: scores.get(n) or self.full_text.score(tokens, n) for n in numbers}

@@ -1,215 +1,247 @@
-"""Reading an answer together with its question."""
+"""Parsing an answer together with its question.
 
-import functools
-import itertools
+An answer is an entity when it names one thing that the question asks to recognise in the picture.
+The question chooses the answer's sense. After that it has no say in which entity is meant.
+"""
+
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
-from oven.linking.lexicon import entity_types as sorts
-from oven.linking.lexicon.english import english, word_set
-from oven.linking.lexicon.wordnet import dictionary
-from oven.linking.mentions import non_entities
-from oven.linking.mentions.parsed import Features, Form, Reading, context_of, literal_forms
-from oven.linking.ranker.texts import query_text
+from oven.linking.lexicon import english, wordnet
+from oven.linking.lexicon.entity_types import LIVING, NAMED, TYPE, fit
+from oven.linking.lexicon.lists import WORDS
+from oven.linking.lexicon.wordnet import Sense
+from oven.linking.mentions.parsed import (
+    Form,
+    Parsed,
+    heads,
+    literal_forms,
+    with_company_words,
+    with_variants,
+)
+from oven.linking.mentions.senses import answer_sense, with_sense
 from oven.schemas.reasons import Reason
-from oven.schemas.records import Mention
 from oven.schemas.text import normalize
 
 _MAX_WORDS = 7
 _OPENING = re.compile(
-    r"^(?:(?:it|this|that|there|he|she|they)(?: is| are| was|s|re) |(?:made )?(?:out )?of )?"
-    r"(?:(?:on top of|inside of|inside|in|on|at|atop|onto|into|to) )?"
-    r"(?:(?:an?|the|some|his|her|their|its|this|that|these|those|another|several|many) )*"
-    r"(?:(?:\d+ )?(?:pair|piece|slice|bunch|group|herd|flock|stack|pile|set|row|lot)s? of )?"
+    r"^(?:(?:it|this|that|there|he|she|they)(?: is| are| was|s|re) (?:taken )?|"
+    r"(?:(?:out|in)(?:side|doors)|out|parked) (?=[io]n )|"
+    r"(?:made )?(?:out )?of )?"
+    r"(?P<place>(?:on top of|inside of|inside|in|on|at|atop|onto|into|to) )?"
+    r"(?P<article>(?:an?|the|some|his|her|their|its|this|that|these|those|another|several|many) )*"
+    r"(?:(?:\w+ )?(?:pair|piece|slice|bunch|group|herd|flock|stack|pile|set|row|lot)s? of )?"
+    r"(?P<playing>playing )?"
 )
-_TRAILING = re.compile(r" (?:in|on|at|with|near|by|from|that|who|behind|next|under) .*")
-_FINITE_VERB = re.compile(r" (?:is|are|was|were|has|have) ")
-_MODIFIERS = non_entities.COLOURS | word_set(
-    """and big large small little tall short long old young new dark light bright tiny huge wooden
-    metal plastic leather glass brick stone paper concrete wood striped open empty round square
-    grassy sandy snowy rocky green fresh sliced chopped"""
+_TRAILING = re.compile(
+    r" (?:in|on|at|with|near|by|from|that|who|behind|next|under|above|to the|of the) .*"
 )
-_MODIFIERS_OF_THE_LIVING = word_set("baby adult male female")  # a baby shower is no shower
-_KIND_OF = re.compile(r"\b(?:kind|type|sort|breed|species|style|variety|name)s? of (.*)")
-_WHICH = re.compile(r"(?:^name the|\b(?:what|which)) (.*)")
-_DETERMINERS = word_set("the this these that those a an")
-_VAGUE = word_set("kind type sort breed species style variety name item object thing picture photo")
-_TOO_LOOSE_TO_ASK_FOR = word_set("name person device occupation idea")
-_BRAND = re.compile(
-    r"\b(brands?|company|companies|manufacture[rs]?|who makes|(the|what) make|maker|logo|"
-    r"airlines?|brewery|sponsor\w*|advertis\w+)\b|^who made\b|"
-    r"\b(what|which|name of (the|this)) (store|bank|restaurant)\b"
+_RELATIVE = re.compile(
+    r"(right |just |directly )?(next to|near|nearby|besides?|behind|above|below|under|underneath|"
+    r"beneath|(in )?between|in front|in back|over|across|along|alongside|around|against|by|"
+    r"close to|towards?|outside|past|from|with|off|out|(down|up|through|within|beyond) (the|an?)|"
+    r"((to|on|at) )?(the )?(far )?(left|right|side)( hand)?( side)? of) "
 )
-_COMPANY_WORDS = ("inc", "corporation", "company", "group", "airlines", "airways", "motors")
-_CUES = {
-    "asks_what_would": r"\b(would|could|should|might|can (?!be seen|you (see|guess|tell|name))|"
-    r"must|need|needs|needed|if|probably)\b",
-    "asks_what_is_usual": r"\b(typically|usually|commonly|often|normally|generally|traditionally|"
-    r"popular|famous|best|greatest|originally|found|find|comes? from|grown)\b",
-    "asks_about_others": r"\b(do|does|did) (you|these|this|those|they|people|we|the|it|that)\b"
-    r"(?!.*\b(call|see|have|show|hold|wear|belong|play|think)\b)|\b(other|another|similar|else)\b",
-    "asks_about_use": r"\b(use|uses|used (to|for|in)|makes?|creates?|helps?)\b"
-    r"(?! (this|the|of|is)\b)",
-    "asks_for_a_region": r"\b(country|countries|state|continent|region|nation|world|island)\b",
-    "asks_for_a_kind": r"\b(kinds?|types?|breed|species|sort|style)\b",
-    "asks_for_a_name": r"\b(called|name|names|call)\b",
-    "asks_what_is_there": r"\b(shown|pictured|seen|depicted|wearing|holding|riding|eating|"
-    r"made (out )?(of|from))\b|^(what|whats|where|who) (is |are )?(on|in|under|behind|the)\b",
-    "asks_a_choice": r"\bor\b",
-    "asks_who": r"^who\b",
-    "asks_where": r"^where\b",
-    "asks_at_length": r"^(\w+ ){11}",
-    "asks_briefly": r"^(\w+ ){0,6}\w+$",
+_DOING = re.compile(r"\b(?:doing|activity|going on)\b")
+_NOTHING = re.compile(
+    r"none|nothing|nobody|no ?one|no \w+.*|not\b.*|unknown|unsure|unclear|unanswerable|n a|nowhere|"
+    r"never|(i )?(cant|cannot|dont|can not)\b.*|there (is|are) no.*|empty|both|all|neither|"
+    r"(every|some)(one|thing|where|body)|others?|it|them|him|her|me|you"
+)
+# The reason that is given when one of these traits weighs most for "no entity".
+REASON_OF_TRAIT = {
+    "is_a_list": Reason.SEVERAL_THINGS,
+    "is_a_colour": Reason.COLOUR,
+    "is_a_number": Reason.NUMBER,
+    "acts": Reason.ACTION,
+    "ends_acting": Reason.ACTION,
+    **dict.fromkeys(
+        ("is_anybody", "is_no_noun", "is_a_sentence", "is_abstract"), Reason.DESCRIPTION
+    ),
 }
-_CUE_RULES = {cue: re.compile(pattern).search for cue, pattern in _CUES.items()}
-KNOWLEDGE_CUES = ("asks_what_would", "asks_what_is_usual", "asks_about_others")
 
 
-class _Question(NamedTuple):
-    normal: str
-    reason: Reason | None
-    wanted: sorts.Sorts
-    nouns: list[str]  # what it asks about: 'dog', in 'what kind of dog is this'
-    cues: Features
+class _Phrase(NamedTuple):
+    name: str  # the noun phrase at the heart of the answer
+    whole: str  # with what follows it
+    traits: str
 
 
-@functools.lru_cache(1 << 16)
-def _read_question(question: str) -> _Question:
-    normal, language = normalize(question), english()
-    nouns = _asked_nouns(normal)
-    wanted = frozenset().union(*map(sorts.sorts_of_kind, nouns)) - _TOO_LOOSE_TO_ASK_FOR
-    if re.search(r"\b(kind|type|sort|style)s? of\b", normal):
-        wanted -= sorts.NEVER_BY_DEFAULT  # a style of painting is no painting
-    if _BRAND.search(normal):
-        products = sorts.common_sorts(language.content_words(normal)) & {"food", "car"}
-        wanted = products | {"organisation"}  # a brand may be described as its product
-    elif re.search(r"\bmade (out )?(of|from)\b", normal):
-        wanted |= {"material"}
-    cues = {cue: 1.0 for cue, asks in _CUE_RULES.items() if asks(normal)}
-    return _Question(normal, non_entities.reason_in_question(normal), wanted, nouns, cues)
-
-
-def _asked_nouns(question: str) -> list[str]:
-    """The head of the noun phrase after 'kind of' or 'what'. 'What is the dog holding' has none."""
-    for pattern in (_KIND_OF, _WHICH):
-        match = pattern.search(question)
-        words = itertools.dropwhile(_DETERMINERS.__contains__, match[1].split() if match else ())
-        phrase = itertools.takewhile(_may_be_in_a_noun_phrase, words)
-        nouns = [english().stem(word) for word in phrase if _is_plain_noun(word)]
-        if nouns := [noun for noun in nouns if noun not in _VAGUE]:
-            return nouns[-1:]
-    return []
-
-
-def _may_be_in_a_noun_phrase(word: str) -> bool:
-    language = english()
-    verb = (
-        language.verbs(word) and not language.singulars(word) and word not in language.words["noun"]
+def parse_answer(
+    text: str, question: str, asked: str, wanted: int, for_a_kind: bool
+) -> tuple[Parsed | Reason, str]:
+    """The parsed answer and its traits. `question` is in normal form, and asks about `asked`."""
+    phrase = _phrase(text, wanted == TYPE["aircraft"] or asked == "model")
+    if isinstance(phrase, Reason):
+        return phrase, ""
+    if wanted & NAMED:
+        return _proper_name(phrase.name, phrase.whole, asked, wanted), f"{phrase.traits} is_named"
+    name, words = phrase.name, english.content_words(question)
+    listed = _listed(name)
+    who, doing = question.startswith("who"), bool(_DOING.search(question))
+    expected = wanted or TYPE["occupation"] * who | TYPE["sport"] * doing
+    sense = answer_sense(listed, asked, expected, set(words) - set(listed.split()))
+    # 'bat', beside 'baseball', is a baseball bat.
+    compounds = tuple(
+        compound
+        for word in words
+        if sense
+        and not _is_gerund(word)
+        and wordnet.offsets(compound := f"{word} {english.stem(name)}")
     )
-    return word not in language.stop_words and not verb
+    types = sense.types if sense else 0
+    as_asked = bool(sense and (asked in sense.lineage or fit(wanted, types) > 0))
+    traits = {
+        "is_as_asked": as_asked,
+        "is_done": doing and types & TYPE["sport"],
+        "is_somebody": types & TYPE["occupation"],
+        "is_who": who and types & (TYPE["occupation"] | LIVING),
+        "is_not_as_asked": sense and asked and not as_asked,
+        "is_in_the_question": english.stem(name.rpartition(" ")[2]) in words,
+    }
+    # 'pizza', for 'what kind of truck', names no truck.
+    only_modifies = for_a_kind and asked and sense and not as_asked and types != TYPE["material"]
+    parsed = _common_noun(
+        name,
+        phrase.whole,
+        sense,
+        "" if as_asked else asked,
+        0 if sense else wanted,
+        compounds,
+        "only_modifies" + " another_type" * (fit(wanted, types) < 0) if only_modifies else "",
+    )
+    return parsed, " ".join([phrase.traits, *(trait for trait in traits if traits[trait])])
 
 
-def _is_plain_noun(word: str) -> bool:
-    language = english()
-    return word not in language.stop_words and language.is_noun(word)
+@english.remembered
+def _phrase(text: str, may_be_a_model: bool) -> _Phrase | Reason:
+    answer = normalize(text.replace("&", " and ").replace(",", " and "))
+    opening = _OPENING.match(answer)
+    assert opening  # all its parts are optional
+    if reason := _closed_class(answer[max(opening.start("place"), 0) :], may_be_a_model):
+        return reason
+    is_designation = re.match(r"(?i)\s*(an?|at|in|on)[-&]", text)  # A-10, AT&T
+    whole = answer if is_designation else answer[opening.end() :] or answer
+    words = _TRAILING.sub("", whole).split()
+    if len(words) > 1 and _is_number(words[0]) and english.singulars(words[-1]):
+        words = words[1:]  # 'two cats', but not 'one direction'
+    name, head = " ".join(words), words[-1]
+    if len(words) > _MAX_WORDS:
+        return Reason.DESCRIPTION
+    if reason := _closed_class(name, may_be_a_model):
+        return reason
+    unlisted, senses = not wordnet.senses(name), wordnet.senses(_listed(name))
+    traits = {
+        "is_an_answer": True,
+        "is_a_list": unlisted and _is_a_list(words),
+        "is_a_sentence": re.search(r" (?:is|are|was|were|has|have) ", whole),
+        "is_a_colour": name in WORDS["colour"],
+        "is_a_number": _is_number(head),
+        "is_anybody": english.stem(head) in WORDS["anybody"]
+        and (len(words) == 1 or "player" not in head),
+        "is_no_noun": english.is_known(head) and not english.is_noun(head),
+        "is_seldom_a_noun": wordnet.share_of_uses_as_noun(head) < 0.4,
+        "is_no_word": not english.is_known(head),
+        "is_short": len(name) < 3,
+        "is_abstract": senses and not any(sense.is_visible for sense in senses),
+        "is_mostly_abstract": senses and not senses[0].is_visible,
+        "acts": unlisted and len(words) > 1 and _is_gerund(words[0]),
+        "ends_acting": _is_gerund(head),
+        "is_played": opening["playing"],
+        "has_more": not whole.endswith(name),
+        "has_a_preposition": opening["place"],
+        "has_an_article": opening["article"],
+    }
+    return _Phrase(name, whole, " ".join(trait for trait in traits if traits[trait]))
+
+
+def _closed_class(answer: str, may_be_a_model: bool) -> Reason | None:
+    """Why an answer names no entity, whatever its question."""
+    words = set(answer.split())
+    if not words or _NOTHING.fullmatch(answer):
+        return Reason.NO_ANSWER
+    if answer.partition(" ")[0] in ("yes", "no"):
+        return Reason.YES_NO
+    if words & WORDS["colour"] and words <= WORDS["colour"] | WORDS["shade"] and " " in answer:
+        return Reason.COLOUR  # one word, such as 'orange', may be a thing
+    counted = set(filter(_is_number, words))
+    if counted and {english.stem(word) for word in words - counted} <= WORDS["unit"]:
+        return None if may_be_a_model and answer.isdecimal() else Reason.NUMBER
+    if words <= WORDS["position"] or _RELATIVE.match(answer):
+        return Reason.POSITION
+    return Reason.TIME if words <= WORDS["time"] else None
+
+
+def _is_number(word: str) -> bool:
+    return word in WORDS["number"] or bool(re.fullmatch(r"\d+(s|st|nd|rd|th|[ap]m)?", word))
+
+
+def _is_gerund(word: str) -> bool:
+    return word.endswith("ing") and bool(english.verbs(word))
+
+
+def _is_a_modifier(word: str) -> bool:
+    """A participle may make another thing of the noun, as in 'stuffed animal'."""
+    only_describes = word in english.lemmas("adj") and not english.is_noun(word)
+    listed = word in WORDS["modifier"] or word in WORDS["colour"]
+    return listed or (only_describes and not word.endswith("ed"))
 
 
 def _is_a_list(words: list[str]) -> bool:
     """'metal and wood' is one, and 'black and white shirt' is not."""
-    if "and" not in words[1:]:
-        return False
-    place = words.index("and", 1)
-    return words[place - 1] not in _MODIFIERS or len(words) < place + 3
+    place = words.index("and", 1) if "and" in words[1:] else 0
+    return bool(place) and (not _is_a_modifier(words[place - 1]) or len(words) < place + 3)
 
 
-def _is_gerund(word: str) -> bool:
-    return word.endswith("ing") and bool(english().verbs(word))
+@english.remembered
+def _listed(name: str) -> str:
+    """The longest end of a phrase that WordNet lists."""
+    return next(filter(wordnet.senses, (name, *heads(name))), name)
 
 
-def _only_describes(word: str) -> bool:
-    """A participle may make another thing of the noun, as in 'stuffed animal'."""
-    return word in english().words["adj"] and not (english().is_noun(word) or word.endswith("ed"))
+def _written_forms(name: str, whole: str, asked: str, common: bool) -> list[Form]:
+    forms = literal_forms(name.replace(" ", "-", 1), common=common)  # it has no article left
+    if not whole.endswith(name):
+        forms.append(Form(whole, "whole_answer", 0, common))
+    if asked:  # 'passenger', for 'what type of train', is 'passenger train'
+        forms.append(Form(f"{name} {asked}", "with_asked_noun", 0, common))
+    return forms
 
 
-def read_answer(mention: Mention, is_name: Callable[[str], bool]) -> Reading | Reason:
-    """The answer's reading, or the reason why it names no entity."""
-    question, language = _read_question(mention.question), english()
-    answer = normalize(mention.text.replace("&", " and ").replace(",", " and "))
-    if reason := non_entities.reason_in_answer(answer, question.normal) or question.reason:
-        return reason
-    is_designation = re.match(r"(?i)\s*(an?|at|in|on)[-&]", mention.text)  # A-10, AT&T
-    phrase = answer if is_designation else _OPENING.sub("", answer, count=1) or answer
-    whole_name = " " in phrase and is_name(phrase)
-    if not whole_name:
-        if _FINITE_VERB.search(phrase) or len(phrase.split()) > _MAX_WORDS:
-            return Reason.DESCRIPTION
-        phrase = _TRAILING.sub("", phrase)
-        words = phrase.split()
-        if _is_a_list(words):
-            return Reason.SEVERAL_THINGS
-    words = phrase.split()
-    counted = len(words) > 1 and language.is_number(words[0])
-    if counted and language.singulars(words[-1]):  # 'two cats', but not 'one direction'
-        words = words[1:]
-    acting = bool(re.search(r"\b(doing|happening|action|going on)\b", question.normal))
-    if words[0] in ("playing", "play") and len(words) > 1:
-        words, acting = words[1:], True
-    elif len(words) > 1 and _is_gerund(words[0]) and not whole_name and not question.wanted:
-        return Reason.ACTION
-    if reason := non_entities.reason_in_answer(" ".join(words), question.normal):
-        return reason
-    if reason := non_entities.reason_in_phrase(words, question.normal):
-        return reason
-    return _reading(mention, question, words, acting, trailing=not answer.endswith(phrase))
+@english.remembered
+def _proper_name(name: str, whole: str, asked: str, wanted: int) -> Parsed:
+    forms = _written_forms(name, whole, asked, common=False)
+    if wanted & TYPE["organisation"]:
+        forms += with_company_words(name)
+    # A brand one letter away is another brand.
+    return Parsed("answer", name, tuple(forms), wanted, may_be_misspelt=False)
 
 
-def _reading(
-    mention: Mention, question: _Question, words: list[str], acting: bool, trailing: bool
-) -> Reading:
-    name, language = " ".join(words), english()
-    proper = bool(question.wanted & sorts.NAMED)
-    forms = literal_forms(name.replace(" ", "-", 1), common=not proper)  # it has no article left
-    # 'passenger', for 'what type of train', is 'passenger train'.
-    forms += [
-        Form(f"{name} {noun}", 0, ("with_asked_noun",), not proper) for noun in question.nouns
-    ]
-    if "organisation" in question.wanted:
-        forms += [
-            Form(f"{name} {word}", 0, ("with_company_word",), False) for word in _COMPANY_WORDS
-        ]
-    cuts = []
-    whole = proper or " name of " in f" {question.normal} "
-    for start in range(1, 0 if whole else len(words)):
-        if dictionary().senses(" ".join(words[start - 1 :])):
-            break  # a soccer ball is a thing of its own, and Ball only broader
-        alive = any(sense.sorts & sorts.LIVING for sense in dictionary().senses(words[-1])[:1])
-        modifiers = _MODIFIERS | _MODIFIERS_OF_THE_LIVING if alive else _MODIFIERS
-        plain = all(word in modifiers or _only_describes(word) for word in words[:start])
-        cuts.append(Form(" ".join(words[start:]), 0, ("cut_modifier" if plain else "cut_left",)))
-    head = words[-1]
-    traits = {
-        **question.cues,
-        "answer_has_more": float(trailing),
-        "answer_may_describe": float(len(words) == 1 and head in language.words["adj"]),
-        "answer_may_act": float(_is_gerund(head)),
-        "answer_is_no_word": float(not proper and not language.is_known(head)),
-        "answer_is_short": float(len(name) < 3),
-    }
-    return Reading(
-        regime="named_answer" if proper else "answer",
-        asked=next(iter(question.nouns), ""),
-        name=name,
-        forms=forms,
-        query=query_text(name, before=mention.question),
-        context=context_of(mention.question, mention.context),
-        wanted=frozenset({"sport"})
-        if acting
-        else question.wanted or sorts.sorts_of_kind(mention.kind),
-        cuts=cuts,
-        broader=[" ".join(words[start:]) for start in range(len(cuts) + 1, len(words))]
-        * (not proper),
-        traits={trait: value for trait, value in traits.items() if value},
-        may_be_misspelt=not proper,  # a brand one letter away is another brand
-        must_fit=acting,
-    )
+@english.remembered
+def _common_noun(
+    name: str,
+    whole: str,
+    sense: Sense | None,
+    asked: str,
+    wanted: int,
+    compounds: tuple[str, ...],
+    doubts: str,
+) -> Parsed:
+    forms, words, listed = _written_forms(name, whole, asked, True), name.split(), _listed(name)
+    if sense and sense.types == TYPE["food"]:
+        forms.append(Form(f"{name} as food", "as_food"))
+    forms += [Form(compound, "with_context_word") for compound in compounds]
+    # A soccer ball is a thing of its own, and Ball only broader.
+    cuts = range(1, len(words) - listed.count(" ")) if not _is_a_list(words) else range(0)
+    plain = all(map(_is_a_modifier, words[: len(cuts)]))
+    for start in cuts:
+        edit = "cut_modifier" if all(map(_is_a_modifier, words[:start])) else "cut_left"
+        forms.append(Form(" ".join(words[start:]), edit))
+    parsed = Parsed("answer", name, tuple(forms), wanted, broader=heads(listed))
+    if sense:
+        named = with_sense(parsed, listed, [sense])
+        parsed = named._replace(wanted=sense.types, forms=named.forms if plain else parsed.forms)
+    forms = list(with_variants(parsed.forms))
+    if doubts:
+        forms = [f if "asked" in f.edits else f.edited(f.normal, doubts) for f in forms]
+    return parsed._replace(forms=tuple(forms))

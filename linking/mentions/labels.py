@@ -1,143 +1,140 @@
-"""Reading a class label: its synonyms, and the structure that labels of its kind have."""
+"""Parsing a class label: its synonyms, and the structure that labels of its kind have."""
 
 import re
-from collections.abc import Callable
 
-from oven.linking.lexicon import entity_types as sorts
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.wordnet import dictionary
-from oven.linking.mentions import phrases, vehicles
+from oven.linking.lexicon import english, wordnet
+from oven.linking.lexicon.entity_types import LIVING, NAMED, TYPE, common_types, fit, types_of_kind
+from oven.linking.lexicon.wordnet import Sense
+from oven.linking.mentions import vehicles
 from oven.linking.mentions.numbers import is_class_number
-from oven.linking.mentions.parsed import Form, Reading, context_of, literal_forms
-from oven.linking.ranker.texts import query_text
+from oven.linking.mentions.parsed import (
+    Form,
+    Parsed,
+    heads,
+    literal_forms,
+    with_company_words,
+    with_variants,
+)
+from oven.linking.mentions.senses import with_label_sense
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 from oven.schemas.text import normalize, split_qualifier
 
-_MAX_SYNONYMS = 12
-_SCENE_PATH = re.compile(r"/?[a-z]/([\w-]+)(?:/([\w-]+))?")
-_VIEWPOINT = re.compile(r"(?i) (?:indoor|outdoor|exterior)\b.*")
-_CONTESTANTS = re.compile(r"(?i)^(?:wo)?men'?s | (?:wo)?men$")
-_RANK = re.compile(r" (?:subsp|ssp|var|f)\.(?= )")
+_MAX_SYNONYMS, _MAX_WORDS, _SAME_ROOT = 12, 6, 7
+_VIEWPOINT = re.compile(r" (?:indoor|outdoor|exterior|interior)\b.*|^(?:wo)?mens | (?:wo)?men$")
+_RANK = re.compile(r" (?:subsp|ssp|var|f)\.(?= )|×")
 
 
-def read_label(mention: Mention, is_name: Callable[[str], bool]) -> Reading | Reason:
-    """`is_name` tells whether the knowledge base has a name, such as one that holds a comma."""
-    text, kind = mention.text.strip(), normalize(mention.kind)
-    path = _SCENE_PATH.fullmatch(text)
-    if path:
-        text = " ".join(filter(None, path.groups()))
-    text = text.replace("_", " ")
-    whole = (
-        kind == "landmark" or "," not in text or (not mention.context and is_name(normalize(text)))
-    )
-    names = [text] if whole else [n.strip() for n in text.split(",") if n.strip()][:_MAX_SYNONYMS]
-    names = [name for name in names or [text] if not is_class_number(name, kind)]
-    if not names:
-        return Reason.NUMBER
+def parse_label(mention: Mention) -> Parsed | Reason:
+    text, kind = mention.text.replace("_", " ").strip(), normalize(mention.kind)
+    names = [text] if kind == "landmark" else [name.strip() for name in text.split(",")]
+    names = [name for name in names if normalize(name) and not is_class_number(name, kind)]
+    if not (names := names[:_MAX_SYNONYMS]):
+        return Reason.NUMBER if normalize(text) else Reason.NO_ANSWER
     name, qualifier = split_qualifier(names[0])
-    setting = " ".join(filter(None, (kind, qualifier, mention.context)))
-    reading = Reading(
-        regime="gloss" if mention.context and not kind else "label",
-        name=name,
-        forms=[form for n, name in enumerate(names) for form in literal_forms(name, n)],
-        query=query_text(", ".join([name, *names[1:3]]), after=setting) if setting else "",
-        context=context_of(setting),
-        wanted=sorts.sorts_of_kind(kind),
-        traits={"synonyms": min(len(names) - 1, 3) / 3},
-    )
-    if not kind:
-        reading.wanted = sorts.common_sorts(reading.context)
-    if kind in _READERS or reading.wanted & sorts.NAMED:
-        reading.regime = "name"
-        reading.forms = [f for n, name in enumerate(names) for f in literal_forms(name, n, False)]
-    scientific = [n for n, name in enumerate(names) if _is_taxon(name, reading.wanted, kind)]
-    reading.forms = [
-        form.edited(form.normal, "scientific") if form.synonym in scientific else form
-        for form in reading.forms
-    ]
-    if scientific == [0] and len(names) == 1:
-        _read_taxon(reading, names[0])
-    elif path:
-        _read_scene_path(reading, *(normalize(step or "") for step in path.groups()))
+    context = normalize(f"{kind} {qualifier} {mention.context}")
+    wanted = types_of_kind(kind) if kind else common_types(english.content_words(context))
+    proper = kind in ("car", "aircraft") or bool(wanted & NAMED)
+    forms = []
+    for number, synonym in enumerate(names):
+        if _is_taxon(synonym, wanted if kind else 0) or synonym == mention.taxon_name:
+            forms += _taxon_forms(synonym, number)
+        else:
+            forms += literal_forms(synonym, number, False if proper else None)
+    family = "name" if proper else "gloss" if mention.context and not kind else "label"
+    parsed = Parsed(family, name, (), wanted, context, may_be_misspelt=not proper)  # type: ignore[arg-type]
+    if len(names) > 1 and not mention.context:  # 'Paris, Texas' is one name
+        forms.append(Form(normalize(text), "with_comma", 0, False))
+    if len(names) == 1 and "scientific" in forms[0].edits:
+        # One letter tells two species apart.
+        parsed = parsed._replace(wanted=wanted or LIVING, broader=(name.split()[0],))
+        return parsed._replace(forms=tuple(forms), may_be_misspelt=False)
+    if kind in ("car", "aircraft"):
+        forms, make = (vehicles.car if kind == "car" else vehicles.aircraft)(names, forms)
+        parsed = parsed._replace(broader=(make,) if make else ())
+    elif kind == "landmark":  # 'St Peter, Claydon' is one of many, so the place must confirm it
+        short, *places = re.split(r",| \(", text)
+        forms += [Form(normalize(short), "cut_place", 0, False)] * bool(places)
+        parsed = parsed._replace(context=normalize(" ".join(places)) or context)
+    elif wanted == TYPE["organisation"]:
+        forms += with_company_words(normalize(name))
     else:
-        _READERS.get(kind, _read_phrase)(reading, names)
-    return reading
+        plain = _VIEWPOINT.sub("", normalize(name))
+        forms += [Form(plain, "trimmed")] * (plain != normalize(names[0]))
+        forms += _phrase_forms(plain.split(), wanted) if family == "label" else []
+        parsed = parsed._replace(broader=heads(plain))
+    parsed = with_label_sense(parsed._replace(forms=tuple(forms)))
+    return parsed._replace(forms=tuple(with_variants(parsed.forms)))
 
 
-def _is_taxon(name: str, wanted: sorts.Sorts, kind: str) -> bool:
-    plain = " ".join(_RANK.sub("", name).replace("×", " ").split())
-    if kind and kind != "flower" and wanted and wanted <= sorts.LIVING:
-        words = normalize(plain).split()
-        # Both words of 'Sedum album' are English ones too.
-        return bool(re.fullmatch(r"[A-Z][a-z]+(?: [a-z-]+){1,3}", plain)) and (
-            not all(map(english().is_known, words))
-            or bool(dictionary().senses(f"genus {words[0]}"))
-        )
-    return english().is_scientific_name(plain)
+def _is_taxon(name: str, wanted: int) -> bool:
+    plain = " ".join(_RANK.sub("", name).split())
+    if wanted and not wanted & ~LIVING and re.fullmatch(r"[A-Z][a-z]+(?: [a-z-]+){1,3}", plain):
+        words = normalize(plain).split()  # both words of 'Sedum album' are English ones too
+        return not english.is_known(words[-1]) or bool(wordnet.offsets(f"genus {words[0]}"))
+    return english.is_scientific_name(plain)
 
 
-def _read_taxon(reading: Reading, text: str) -> None:
+def _taxon_forms(name: str, synonym: int) -> list[Form]:
     """A subspecies without an entity takes its species, which is what the questions ask for."""
-    genus, *epithets = _RANK.sub("", text).replace("×", " ").split()
-    names = [f"{genus} {' '.join(epithets)}", f"{genus} x {' '.join(epithets)}"]
-    reading.forms += [Form(normalize(name), 0, ("scientific",)) for name in names]
-    if len(epithets) > 1:
-        reading.cuts = [Form(normalize(f"{genus} {epithets[0]}"), 0, ("scientific", "trimmed"))]
-    reading.wanted = reading.wanted or sorts.LIVING
-    reading.broader = [genus]
-    reading.may_be_misspelt = False  # one letter tells two species apart
+    genus, *epithets = normalize(_RANK.sub("", name)).split()
+    names = (normalize(name), " ".join([genus, *epithets]), " ".join([genus, "x", *epithets]))
+    forms = [Form(normal, "scientific", synonym) for normal in dict.fromkeys(names)]
+    if len(epithets) > 1 and "-" not in name:
+        forms.append(Form(f"{genus} {epithets[0]}", "scientific trimmed", synonym))
+    return forms
 
 
-def _read_scene_path(reading: Reading, main: str, detail: str) -> None:
-    """'/s/stadium/baseball' is a baseball stadium, and failing that a stadium."""
-    reading.wanted = reading.wanted or sorts.sorts_of_kind("scene")
-    if _VIEWPOINT.match(f" {detail}") or detail == "interior":
-        reading.forms, reading.name, detail = [Form(main)], main, ""
-    if not detail:
-        _read_phrase(reading, [main])
-    else:
-        reading.forms.append(Form(f"{detail} {main}"))
-        reading.cuts = [Form(detail, 0, ("trimmed",))] * (" " in detail and " " not in main)
-        reading.cuts.append(Form(main, 0, ("trimmed",)))
-    reading.broader = _heads(main)
+def _phrase_forms(words: list[str], wanted: int) -> list[Form]:
+    """'Pita bread' is Pita, since its definition says the rest. 'Beet salad' is not Salad."""
+    forms = [Form(f"{' '.join(words)} as food", "as_food")] * (wanted == TYPE["food"])
+    if not 1 < len(words) <= _MAX_WORDS:
+        return forms
+    forms.append(Form(" ".join([words[-1], *words[:-1]]), "reordered"))
+    for sense in _fitting(words[-1], wanted)[:1]:  # 'wine shop' is 'wine store'
+        others = [name for name in sense.names[:_MAX_WORDS] if name.islower() and name != words[-1]]
+        forms += [Form(" ".join([*words[:-1], name]), "other_head") for name in others]
+    if wordnet.senses(" ".join(words)):
+        return forms  # a corn poppy is no corn
+    for place in range(1, len(words)):
+        front, back = " ".join(words[:place]), " ".join(words[place:])
+        if edit := _edit_for_front(front, back, wanted):
+            forms.append(Form(front, edit + " long_part" * (place > 1)))
+        if _implies(back, front, wanted):
+            forms.append(Form(back, "implied"))
+        elif " " in back and not wanted & LIVING:  # another epithet makes another species
+            forms.append(Form(back, "cut_left"))
+    return forms
 
 
-def _read_phrase(reading: Reading, names: list[str]) -> None:
-    """'lobster roll sandwich' may be 'lobster roll', and 'beet salad' is some salad."""
-    for number, name in enumerate(names):
-        plain = _CONTESTANTS.sub("", _VIEWPOINT.sub("", split_qualifier(name)[0]))
-        if plain != name:
-            reading.forms += [f.edited(f.normal, "trimmed") for f in literal_forms(plain, number)]
-    words = normalize(_VIEWPOINT.sub("", reading.name)).split()
-    if words[1:][-1:] == ["interior"] and not phrases.is_a_vehicle(" ".join(words[:-1])):
-        words.pop()  # but a car's interior is no car
-        reading.forms.append(Form(" ".join(words), 0, ("trimmed",)))
-    if reading.regime == "label" and len(words) > 1:
-        reading.forms.append(Form(" ".join([words[-1], *words[:-1]]), 0, ("reordered",)))
-        reading.forms += phrases.with_other_heads(words, reading.wanted)
-        reading.cuts += phrases.parts_of(words, reading.wanted)
-    if reading.wanted == {"food"} and words:
-        reading.forms += phrases.as_food(" ".join(words))
-    reading.broader = _heads(" ".join(words))
+def _fitting(noun: str, wanted: int) -> list[Sense]:
+    return [s for s in wordnet.senses(noun) if s.is_visible and fit(wanted, s.types) >= 0][:2]
 
 
-def _read_landmark(reading: Reading, names: list[str]) -> None:
-    """'St Peter, Claydon' is one of many, so its name alone needs the place to be confirmed."""
-    name, *places = re.split(r",| \(", names[0])
-    if places:
-        reading.cuts = [Form(normalize(name), 0, ("cut_place",), common=False)]
-        reading.context = context_of(*places) | dict.fromkeys(reading.context, 0.3)
-    reading.may_be_misspelt = False
+def _implies(part: str, rest: str, wanted: int) -> bool:
+    """Words are compared by their start, so that 'electrical' meets 'electricity'."""
+    needed = {english.stem(word)[:_SAME_ROOT] for word in rest.split()}
+    said = ((*sense.words, *sense.lineage) for sense in _fitting(part, wanted))
+    return any(needed <= {word[:_SAME_ROOT] for word in words} for words in said)
 
 
-def _heads(normal: str) -> list[str]:
-    words = normal.split()
-    return [" ".join(words[start:]) for start in range(1, len(words))]
+def _edit_for_front(front: str, back: str, wanted: int) -> str | None:
+    def may_be(noun: str) -> bool:
+        return any(fit(wanted, sense.types) > 0 for sense in wordnet.senses(noun)[:1])
 
-
-_READERS = {
-    "car": vehicles.read_car,
-    "aircraft": vehicles.read_aircraft,
-    "landmark": _read_landmark,
-}
+    if not may_be(back):
+        if _implies(front, back, wanted):
+            return "implied"
+        # Lists of scenes put the noun first, as in 'desert sand'.
+        return (
+            "cut_qualifier"
+            if wanted & TYPE["building"] and may_be(front)
+            else "cut_right" * bool(wanted and not wanted & LIVING)
+        )
+    # Miso is for soup and is none, so a mention in the definition is not enough here.
+    if any(english.stem(back) in sense.lineage for sense in _fitting(front, wanted)):
+        return "implied"
+    # WordNet lacks many dishes, whose labels still end with what they are.
+    if not wordnet.senses(front) and (" " in front or not english.is_known(front)):
+        return "cut_class" if common_types([english.stem(back)]) else "cut_right"
+    return "cut_right" if may_be(front) else None

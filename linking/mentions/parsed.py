@@ -1,61 +1,44 @@
 """A mention as the linker understands it: the names to look for, and what it should name."""
 
-import functools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.entity_types import Sorts
+from oven.linking.lexicon import english
+from oven.linking.lexicon.lists import WORDS
 from oven.linking.lexicon.wordnet import Sense
 from oven.schemas.text import bare_name, normalize
 
-Features = dict[str, float]
-# A label with a gloss, a common noun of some kind, a proper name, an answer, or an answer that
-# should be a proper name.
-Regime = Literal["gloss", "label", "name", "answer", "named_answer"]
+# A label with a gloss, a common noun, a proper name, or an answer to a question.
+Family = Literal["gloss", "label", "name", "answer"]
+FROM_WORDNET = -1
+_IS_FIXED = re.compile("scientific|with_").search
 
 
 class Form(NamedTuple):
     """One name to look for."""
 
     normal: str
-    synonym: int = 0  # which of the label's synonyms it comes from; -1 for the dictionary's
-    edits: tuple[str, ...] = ()  # how it differs from what was written; each is a feature
+    edits: str = ""  # how it differs from what was written: each word is a feature
+    synonym: int = 0  # which of the label's synonyms it comes from, or FROM_WORDNET
     common: bool = True  # written as a common noun
 
     def edited(self, normal: str, edit: str) -> "Form":
-        return self._replace(normal=normal, edits=(*self.edits, edit))
+        return Form(normal, f"{self.edits} {edit}".lstrip(), self.synonym, self.common)
 
 
-@dataclass
-class Reading:
-    regime: Regime
+class Parsed(NamedTuple):
+    """Mentions that are parsed alike have the same candidates, in the same order."""
+
+    family: Family
     name: str
-    forms: list[Form]
-    query: str  # for the encoder; empty when there is nothing but the name
-    context: dict[str, float]  # words around the mention, with their weights
-    wanted: Sorts
-    cuts: list[Form] = field(default_factory=list)  # shorter names, tried in turn if forms fail
-    broader: list[str] = field(default_factory=list)  # names of more general things
-    traits: Features = field(default_factory=dict)
-    lead_terms: dict[str, float] = field(default_factory=dict)  # from query expansion
-    asked: str = ""  # the noun that a question asks about
+    forms: tuple[Form, ...]
+    wanted: int = 0  # types
+    context: str = ""  # the words around a label, in normal form
     sense: Sense | None = None
-    rival_senses: list[Sense] = field(default_factory=list)
-    other_names: list[Form] = field(default_factory=list)  # of the sense
+    rival_senses: tuple[Sense, ...] = ()
+    broader: tuple[str, ...] = ()  # names of more general things
     may_be_misspelt: bool = True
-    may_lack_its_maker: bool = False  # as 'Rafale' does
-    must_fit: bool = False  # only an entity known to be of a wanted sort will do
-
-    @functools.cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(english().stem(w) for form in self.forms for w in form.normal.split())
-
-    @functools.cached_property
-    def synonyms(self) -> int:
-        return 1 + max(form.synonym for form in self.forms)
 
 
 def literal_forms(name: str, synonym: int = 0, common: bool | None = None) -> list[Form]:
@@ -63,37 +46,46 @@ def literal_forms(name: str, synonym: int = 0, common: bool | None = None) -> li
     bare = bare_name(name.replace("&", "-and-"))
     if common is None:
         common = not re.search(r"[A-Z\d]", name[1:])
-    forms = [Form(bare, synonym, (), common)]
+    forms = [Form(bare, "", synonym, common)]
     if "&" in name:
-        forms.append(Form(normalize(name), synonym, (), common))
+        forms.append(Form(normalize(name), "", synonym, common))
     if bare != normal:
-        forms.append(Form(normal, synonym, ("with_article",) * common, common))
+        forms.append(Form(normal, "with_article" * common, synonym, common))
     elif not common:
-        forms.append(Form(f"the {normal}", synonym, ("with_article",), common))
+        forms.append(Form(f"the {normal}", "with_article", synonym, common))
     return forms
 
 
-def with_variants(form: Form) -> Iterator[Form]:
-    """The form first, then its other number and spellings, which only add candidates."""
-    yield form
-    words, language = form.normal.split(), english()
-    if not words:
-        return
-    *front, last = words
-    singulars = language.singulars(last)
-    for singular in singulars:
-        yield form.edited(" ".join([*front, singular]), "singular")
-    if not singulars and language.is_noun(last):
-        yield form.edited(form.normal + ("es" if last.endswith(("s", "x", "h")) else "s"), "plural")
-    respelt = " ".join(language.other_spelling.get(word, word) for word in words)
-    if respelt != form.normal:
-        yield form.edited(respelt, "variant")
-    if front and last.endswith("ing"):  # 'pole dancing' is 'Pole dance'
-        for verb in language.verbs(last):
-            yield form.edited(" ".join([*front, verb]), "variant")
-    if front and (stems := [language.stem(word) for word in front]) != front:
-        yield form.edited(" ".join([*stems, last]), "variant")  # "butchers shop"
+def with_company_words(name: str) -> list[Form]:
+    return [Form(f"{name} {w}", "with_company_word", 0, False) for w in sorted(WORDS["company"])]
 
 
-def context_of(*texts: str) -> dict[str, float]:
-    return dict.fromkeys(english().content_words(normalize(" ".join(texts))), 1.0)
+def with_variants(forms: Iterable[Form]) -> Iterator[Form]:
+    """Each form, and then its other number and spellings."""
+    for form in forms:
+        if form.normal:
+            yield form
+            for normal, edit in _variants(form.normal) if not _IS_FIXED(form.edits) else ():
+                yield form.edited(normal, edit)
+
+
+@english.remembered
+def _variants(normal: str) -> list[tuple[str, str]]:
+    *front, last = words = normal.split()
+    found = [([*front, singular], "singular") for singular in english.singulars(last)]
+    if not found and english.is_noun(last):
+        found.append(([*front, last + ("es" if last.endswith(("s", "x", "h")) else "s")], "plural"))
+    found.append((list(map(english.other_spelling, words)), "variant"))
+    if front:
+        found.append(([*map(english.stem, front), last], "variant"))  # 'butchers shop'
+        if last.endswith("ing"):  # 'pole dancing' is 'Pole dance'
+            found += [([*front, verb], "variant") for verb in english.verbs(last)]
+        for place in range(min(len(front), 2)):  # 'Anna hummingbird'
+            found.append(([*words[:place], f"{words[place]}s", *words[place + 1 :]], "possessive"))
+    return [(" ".join(other), edit) for other, edit in found if other != words]
+
+
+def heads(normal: str) -> tuple[str, ...]:
+    """'red bean soup' is some 'bean soup', and some 'soup'."""
+    words = normal.split()[-5:]
+    return tuple(" ".join(words[start:]) for start in range(1, len(words)))

@@ -1,132 +1,103 @@
-"""Choosing which dictionary sense of a mention's name is meant."""
+"""Choosing which WordNet sense of a name is meant. That gives its type and its other names."""
 
-import dataclasses
 import math
+from collections.abc import Set
 
-from oven.linking.lexicon import entity_types as sorts
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.wordnet import Sense, dictionary
-from oven.linking.mentions.parsed import Form, Reading, literal_forms
-from oven.linking.mentions.phrases import as_food
-from oven.linking.ranker.encoder import Encoder
-from oven.linking.ranker.texts import query_text
+from oven.linking.lexicon import english, wordnet
+from oven.linking.lexicon.entity_types import TYPE, fit, types_named
+from oven.linking.lexicon.wordnet import Sense
+from oven.linking.mentions.parsed import FROM_WORDNET, Form, Parsed
 from oven.linking.search.spelling import listed_phrase
+from oven.schemas.text import bare_name
 
 _MIN_GLOSS_OVERLAP = 0.3
-_MAX_OTHER_NAMES, _MAX_SENSES = 8, 3
-_RARELY_AN_ANIMAL, _MOSTLY_AN_ANIMAL, _WORTH_OF_USE = 2, 16, 0.04
+_MAX_OTHER_NAMES, _MAX_SENSES, _MAX_GLOSS_WORDS = 8, 3, 10
+_WHOLE = {"", "trimmed", "reordered", "implied"}
 
 
-def with_sense(reading: Reading, encoder: Encoder | None = None) -> Reading:
-    """The reading, with the sense that its gloss, kind or question picks out, if any."""
-    if reading.regime in ("name", "named_answer") or not (form := _listed_form(reading)):
-        return reading
-    senses = dictionary().senses(form.normal)
-    fitting = _fitting(senses, reading)
-    traits = dict(reading.traits)
-    if reading.regime == "answer" and not senses[0].is_visible:
-        traits["mostly_abstract" if fitting else "only_abstract"] = 1.0
+def with_label_sense(parsed: Parsed) -> Parsed:
+    """With the sense that the label's gloss or kind picks out, if there is one."""
+    if parsed.family == "name":
+        return parsed
+    plain = [form.normal for form in parsed.forms if form.edits in _WHOLE and not form.synonym]
+    name = next(filter(wordnet.senses, plain), None)
+    if not name and plain and parsed.family == "label" and (name := listed_phrase(plain[0])):
+        parsed = parsed._replace(forms=(*parsed.forms, Form(name, "respelt")))
+    if not name:
+        return parsed
+    senses = wordnet.senses(name)
+    context = set(english.content_words(parsed.context)) - set(english.content_words(name))
+    if parsed.family == "gloss":
+        best = max(senses, key=lambda sense: len(sense.words & context))
+        agrees = len(best.words & context) >= max(_MIN_GLOSS_OVERLAP * len(context), 1)
+        return with_sense(parsed._replace(wanted=best.types), name, [best]) if agrees else parsed
+    fitting = [sense for sense in senses if sense.is_visible]
+    if parsed.wanted:  # a scene may also be any thing that is not alive
+        others = types_named("device furniture") * (parsed.wanted == TYPE["building"])
+        near = [sense for sense in fitting if others and not sense.types & ~others]
+        fitting = [sense for sense in fitting if fit(parsed.wanted, sense.types) > 0] or near
+    usual = wordnet.usual_in_photos(name)
+    fitting.sort(key=lambda sense: (sense is not usual, -len(sense.words & context)))
+    return with_sense(parsed, name, fitting[: _MAX_SENSES if parsed.wanted else 1])
+
+
+def answer_sense(name: str, asked: str, wanted: int, context: Set[str]) -> Sense | None:
+    """The sense that suits what is asked for, the question's other words, and a photo."""
+
+    def suits(numbered: tuple[int, Sense]) -> float:
+        place, sense = numbered
+        return (
+            8 * (asked in sense.lineage[1:])
+            + 4 * sense.is_visible
+            + 2 * fit(wanted, sense.types)
+            + len(sense.words & context)
+            + 2 * (sense is usual)
+            - 0.3 * math.log1p(place)
+        )
+
+    usual, senses = wordnet.usual_in_photos(name), wordnet.senses(name)
+    return max(enumerate(senses), key=suits)[1] if senses else None
+
+
+def with_sense(parsed: Parsed, name: str, fitting: list[Sense]) -> Parsed:
+    """`fitting` has the senses of `name` that may be meant, the likeliest first."""
     if not fitting:
-        return dataclasses.replace(reading, traits=traits)
-    if reading.regime == "answer":
-        fitting = _animal_or_artifact(fitting, reading, encoder)
-    sense = fitting[0]
-    if reading.asked:
-        traits[
-            "sense_is_as_asked" if reading.asked in sense.ancestors else "sense_is_not_as_asked"
-        ] = 1.0
-    sure = reading.regime == "gloss" or len(fitting) == 1
-    known = {own.normal for own in reading.forms}
-    others = [
-        other
-        for meant in fitting[: _MAX_SENSES if reading.regime == "label" else 1]
-        for other in _other_names(meant, form, sure, meant is sense, reading)
-        if other.normal not in known
+        return parsed
+    known, forms = {form.normal for form in parsed.forms}, []
+    for sense in fitting:
+        edits = (
+            "wordnet"
+            + " unsure_sense" * (len(fitting) > 1)
+            + " later_sense" * (sense is not fitting[0])
+        )
+        forms += [
+            Form(normal, f"{edits} {marks}".strip(), FROM_WORDNET, common)
+            for normal, marks, common in _other_names(sense)
+            if normal not in known and (normal not in name.split() or "only" in marks)
+        ]
+    if " " not in name:  # 'bowler' is a bowler hat, and 'monitor' a computer monitor
+        forms += _compounds(english.stem(name), fitting[0])
+    rivals = tuple(sense for sense in wordnet.senses(name) if sense is not fitting[0])
+    return parsed._replace(forms=(*parsed.forms, *forms), sense=fitting[0], rival_senses=rivals)
+
+
+def _compounds(word: str, sense: Sense) -> list[Form]:
+    words = dict.fromkeys(english.content_words(sense.text)[:_MAX_GLOSS_WORDS])
+    return [
+        *(Form(f"{word} {head}", "with_its_class") for head in sense.lineage[:_MAX_OTHER_NAMES]),
+        *(Form(f"{other} {word}", "with_gloss_word") for other in words),
     ]
-    glossed = reading.regime == "label" and reading.query and len(reading.context) < 3
-    return dataclasses.replace(
-        reading,
-        sense=sense,
-        rival_senses=[other for other in senses if other not in (fitting[:1] if sure else fitting)],
-        other_names=others,
-        wanted=sense.sorts if reading.regime == "gloss" else reading.wanted,
-        query=query_text(reading.name, after=sense.gloss) if glossed and sure else reading.query,
-        traits=traits,
-    )
 
 
-def _listed_form(reading: Reading) -> Form | None:
-    """The first form that the dictionary has, or else has but for a slip."""
-    plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "reordered"} and not f.synonym]
-    cuts = [cut for cut in reading.cuts if cut.edits[0] in ("trimmed", "cut_modifier", "implied")]
-    for form in (*plain, *cuts):
-        if dictionary().senses(form.normal):
-            return form
-    if plain and reading.regime == "label" and reading.may_be_misspelt:
-        name = listed_phrase(plain[0].normal)
-        return plain[0].edited(name, "respelt") if name else None
-    return None
-
-
-def _other_names(sense: Sense, form: Form, sure: bool, first: bool, reading: Reading) -> list[Form]:
-    edits = ("dictionary", *["unsure_sense"] * (not sure), *["later_sense"] * (not first))
-    forms = [Form(name.lower(), -1, (*edits, "taxon_of_sense"), False) for name in sense.taxon]
+@english.remembered
+def _other_names(sense: Sense) -> list[tuple[str, str, bool]]:
+    found = [(name.lower(), "taxon_of_sense", False) for name in sense.taxon]
     for name in sense.names[:_MAX_OTHER_NAMES]:
-        normal = literal_forms(name)[0].normal
-        meanings = dictionary().senses(normal)
-        if normal in form.normal.split() and not _always_like(sense, meanings):
-            continue  # a baseball diamond is called a diamond, but that word means other things
+        meanings = wordnet.offsets(normal := bare_name(name))
         marks = {
-            "scientific": english().is_scientific_name(name),
-            "has_no_other_meaning": len(meanings) == 1,
-            "has_a_commoner_meaning": meanings[:1] != [sense],
+            "scientific": english.is_scientific_name(name),
+            "only_meaning": len(meanings) == 1,
+            "rarer_meaning": meanings[:1] != [sense.offset],
         }
-        forms.append(Form(normal, -1, (*edits, *(mark for mark in marks if marks[mark]))))
-        if reading.wanted == {"food"}:
-            forms += [f._replace(synonym=-1, edits=(*edits, *f.edits)) for f in as_food(normal)]
-    return [other for other in forms if other.normal != form.normal or "respelt" in form.edits]
-
-
-def _always_like(sense: Sense, meanings: list[Sense]) -> bool:
-    return meanings == [sense] or all(other.sorts & sense.sorts for other in meanings)
-
-
-def _fitting(senses: list[Sense], reading: Reading) -> list[Sense]:
-    """The senses that may be meant, likeliest first."""
-    own = set(english().content_words(reading.name.lower()))
-    context = reading.context.keys() - own
-
-    def shared(sense: Sense) -> int:
-        return len(sense.words & context)
-
-    if reading.regime == "gloss":
-        best = max(senses, key=shared)
-        return [best] * (shared(best) >= max(_MIN_GLOSS_OVERLAP * len(context), 1))
-    visible = [sense for sense in senses if sense.is_visible]
-    fitting = [sense for sense in senses if reading.asked in sense.ancestors] or [
-        sense for sense in visible if sorts.fit(reading.wanted, sense.sorts) > 0
-    ]
-    if reading.regime == "label" and reading.wanted:  # a scene may be any thing that is not alive
-        near = [sense for sense in visible if sense.sorts <= {"device", "furniture"}]
-        return fitting or near * ("building" in reading.wanted)
-    return sorted(fitting or visible, key=lambda sense: -shared(sense))
-
-
-def _animal_or_artifact(
-    senses: list[Sense], reading: Reading, encoder: Encoder | None
-) -> list[Sense]:
-    """A bat, a mouse and a crane are animals first in the dictionary, but seldom in photos."""
-    first, word = senses[0], english().stem(reading.name)
-    artifacts = [sense for sense in senses if sense.is_artifact]
-    if not artifacts or not first.sorts & sorts.ANIMALS or reading.wanted & sorts.LIVING:
-        return senses
-    uses = dictionary().uses
-    if uses(word, first) >= _MOSTLY_AN_ANIMAL:
-        return senses
-    if encoder is None:
-        return senses if uses(word, first) > _RARELY_AN_ANIMAL else artifacts + senses
-    question = reading.query.partition(" [")[0]
-    suits = [encoder.similarity(question, sense.gloss) for sense in (first, *artifacts)]
-    suits[0] += _WORTH_OF_USE * math.log1p(uses(word, first))
-    best = (first, *artifacts)[suits.index(max(suits))]
-    return [best, *(sense for sense in senses if sense is not best)]
+        found.append((normal, " ".join(mark for mark in marks if marks[mark]), True))
+    return found

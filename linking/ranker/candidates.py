@@ -1,220 +1,171 @@
-"""Finding the entities that a mention may name."""
+"""Finding the entities that parsed mentions may name."""
 
 import functools
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence, Set
+
+import polars as pl
 
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.lexicon import entity_types as sorts
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.wordnet import dictionary
-from oven.linking.mentions.numbers import shares_only_a_number
-from oven.linking.mentions.parsed import Form, Reading, with_variants
-from oven.linking.ranker.profiles import Profile
-from oven.linking.search.names import NameKind
+from oven.linking.lexicon import english
+from oven.linking.lexicon.entity_types import NEVER_BY_DEFAULT, TYPE
+from oven.linking.mentions.parsed import Form, Parsed, with_variants
+from oven.linking.ranker.profiles import AIRCRAFT_MAKER, profiles
+from oven.linking.search.names import NameKind, normalize_all
 from oven.linking.search.spelling import corrections
-from oven.schemas.text import normalize, split_qualifier
 
-_MAX_NAMESAKES = 40
-_SEARCH_HITS, _HITS_AMONG_MAKERS = 8, 100
-_MAX_CONTEXT_WORDS = 16
-_CACHE_SIZE = 1 << 16
-
-
-class Candidate(NamedTuple):
-    number: int
-    profile: Profile
-    form: Form  # the closest name that found it
-    kind: NameKind | None  # None for a BM25 hit, which only shares words with the form
-    names: frozenset[tuple[int, str]] = frozenset()  # the synonyms, and dictionary names, it bears
-
-    @property
-    def distance(self) -> tuple[bool, int, int, int]:
-        edits = len(set(self.form.edits) - {"scientific", "has_no_other_meaning"})
-        edits += 2 * (self.form.synonym < 0)
-        return self.kind is None, edits, self.kind or 0, self.form.synonym
-
-
-Candidates = dict[int, Candidate]
+# These follow the kinds of name, which are closer matches.
+TITLE_HIT, TEXT_HIT = len(NameKind), len(NameKind) + 1
+_MAX_NAMESAKES, _TITLE_HITS, _HITS_AMONG_MAKERS, _TEXT_HITS = 40, 6, 100, 5
+_WHOLE = ("", "trimmed", "scientific", "singular")
+_ARTICLE_ON_A_NUMBER = r"^(?:AD )?\d+(?: AD| BC| \((?:number|year)\))?$"
+_FORMS = pl.Schema(
+    {
+        "parsed": pl.UInt32(),
+        "normal": pl.String(),
+        "edits": pl.String(),
+        "synonym": pl.Int8(),
+        "common": pl.Boolean(),
+    }
+)
 
 
 class Finder:
     def __init__(self, kb: KnowledgeBase) -> None:
         self._kb = kb
-        cached = functools.lru_cache(_CACHE_SIZE)
-        self.profile = cached(functools.partial(Profile, kb))
-        self._named = cached(self._find_named)
-        self._hits = cached(self._search)
-        self._corrections = cached(functools.partial(corrections, index=kb.bm25))
+        self._corrections = english.remembered(functools.partial(corrections, index=kb.bm25))
 
-    def is_name(self, normal: str) -> bool:
-        """Whether something other than a film, a song or the like has this name."""
-        profiles = (self.profile(number) for number, _ in self._named(normal))
-        return any(not profile.sorts & sorts.NEVER_BY_DEFAULT for profile in profiles)
+    def find(
+        self, parsed: Sequence[Parsed], siblings: Set[str]
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The candidates, each with the form that is closest to it, and the entities' profiles."""
+        forms = _frame((n, form) for n, one in enumerate(parsed) for form in one.forms)
+        named = self._by_name(forms)
+        exact = named.filter(pl.col("edits").is_in(_WHOLE), pl.col("kind") <= NameKind.ALIAS)
+        has_a_name = set(exact["parsed"])
+        unnamed = [(n, one) for n, one in enumerate(parsed) if n not in has_a_name]
+        respelt = _frame((n, form) for n, one in unnamed for form in self._respelt(one))
+        found = pl.concat([named, self._by_name(respelt), *self._by_search(parsed, has_a_name)])
+        known = profiles(self._kb, found["doc"].unique().sort())
+        found = found.join(known.drop("lead", "told", "description", "about"), on="doc")
+        wanted = pl.Series([one.wanted for one in parsed], dtype=pl.Int64).gather(found["parsed"])
+        is_told = pl.Series([one.family in ("label", "name") for one in parsed]).gather(
+            found["parsed"]
+        )
+        found = found.with_columns(wanted=wanted).filter(
+            _is_possible(pl.lit(is_told.cast(pl.Boolean)))
+        )
+        return _closest(found, siblings), known
 
-    def by_name(self, reading: Reading) -> Candidates:
-        """Bearers of the mention's names or, failing a likely one, of the first cut with one."""
-        found: Candidates = {}
-        self._add(found, reading, (v for form in reading.forms for v in with_variants(form)))
-        for cut in reading.cuts:
-            if any(_is_likely(candidate, reading) for candidate in found.values()):
-                break
-            self._add(found, reading, with_variants(cut))
-        return _most_particular(found, reading)
+    def _by_name(self, forms: pl.DataFrame) -> pl.DataFrame:
+        """Of very many namesakes, those that have it as their title, and then the oldest."""
+        bearers = self._kb.names.find_all(forms["normal"]).sort("query", "kind", "doc")
+        bearers = bearers.filter(pl.int_range(pl.len()).over("query") < _MAX_NAMESAKES)
+        return forms[bearers["query"]].hstack(bearers.select("doc", "kind"))
 
-    def more(self, reading: Reading, found: Candidates) -> Candidates:
-        """Adds the dictionary's names, compounds with the context, respellings and BM25 hits."""
-        found = dict(found)
-        plain = [f for f in reading.forms if set(f.edits) <= {"trimmed", "scientific"}][:3]
-        weights = reading.lead_terms | reading.context
-        words = sorted(weights, key=lambda word: -weights[word])
-        # A question's words are about other things: a book on a coffee table is no new compound.
-        orders = 1 if reading.regime == "answer" else 2
-        for form in plain:
-            stem = " ".join([*form.normal.split()[:-1], english().stem(form.normal.split(" ")[-1])])
-            compounds = (
-                form.edited(
-                    name, "with_context_word" if word in reading.context else "with_lead_word"
-                )
-                for word in words[:_MAX_CONTEXT_WORDS]
-                for name in (f"{word} {stem}", f"{stem} {word}")[:orders]
-            )
-            self._add(found, reading, compounds)
-        if reading.may_be_misspelt and not any(not c.form.edits for c in found.values()):
-            for form in (*plain, *reading.cuts[-1:]):
-                self._add(found, reading, self._respelt(form, reading))
-        self._add(found, reading, (v for form in reading.other_names for v in with_variants(form)))
-        if reading.may_lack_its_maker and any(_is_sure(c, reading) for c in found.values()):
-            return found  # 'Boeing 737 MAX' is no rival of 'Boeing 737'
-        for form in (*plain, *(cut for cut in reading.cuts[:4] if cut.edits == ("trimmed",))):
-            for number in self._hits(form.normal, _SEARCH_HITS):
-                self._offer(found, reading, number, form, None)
-            if reading.may_lack_its_maker:
-                for number in self._hits(form.normal, _HITS_AMONG_MAKERS):
-                    if sorts.fit(reading.wanted, self.profile(number).sorts) > 0:
-                        self._offer(found, reading, number, form, None)
-        return _most_particular(found, reading)
+    def _respelt(self, parsed: Parsed) -> Iterator[Form]:
+        plain = [form for form in parsed.forms if form.edits in ("", "trimmed", "cut_modifier")]
+        for form in plain[:3] * parsed.may_be_misspelt:
+            words = form.normal.split()
+            for place, word in enumerate(words[:6]):
+                for correction, slips in self._corrections(word):
+                    edit = "respelt" + " twice" * (slips > 1) + " in_a_phrase" * (len(words) > 1)
+                    # One rare name is often a slip away from another.
+                    edit += " to_rare_word" * (len(words) == 1 and not english.is_known(correction))
+                    name = " ".join([*words[:place], correction, *words[place + 1 :]])
+                    yield from with_variants([form.edited(name, edit)])
 
-    def _has_fitting_bearer(self, normal: str, reading: Reading) -> bool:
-        profiles = (self.profile(number) for number, _ in self._named(normal))
-        fitting = any(sorts.fit(reading.wanted, profile.sorts) > 0 for profile in profiles)
-        return fitting and reading.regime == "label" and not reading.wanted & sorts.LIVING
+    def _by_search(self, parsed: Sequence[Parsed], has_a_name: Set[int]) -> Iterator[pl.DataFrame]:
+        titles, aircraft, texts = [], [], []
+        for n, one in enumerate(parsed):
+            if n in has_a_name and one.family == "answer" and one.wanted != TYPE["aircraft"]:
+                continue
+            plain = [(n, form) for form in one.forms if form.edits in _WHOLE[:3]]
+            if one.wanted == TYPE["aircraft"]:
+                aircraft += plain
+            elif n not in has_a_name or one.family != "name":
+                titles += plain[:2]
+            texts += plain[:2] * (n not in has_a_name and one.family != "answer")
+        yield (
+            self._search(_frame(titles), _TITLE_HITS, TITLE_HIT)
+            .filter(_holds_the_words())
+            .drop("found")
+        )
+        made = self._search(_frame(aircraft), _HITS_AMONG_MAKERS, TITLE_HIT)
+        yield made.filter(
+            _holds_the_words(), pl.col("found").str.contains(AIRCRAFT_MAKER) | _is_designated()
+        ).drop("found")
+        hits = self._search(_frame(texts), _TEXT_HITS, TEXT_HIT)
+        yield hits.filter(pl.col("found").str.contains(pl.col("normal"), literal=True)).drop(
+            "found"
+        )
 
-    def _respelt(self, form: Form, reading: Reading) -> Iterator[Form]:
-        words = form.normal.split()
-        for place, word in enumerate(words[:6]):
-            for correction, slips in self._corrections(word):
-                rare = len(words) == 1 and not english().is_known(correction)
-                if rare and not self._has_fitting_bearer(correction, reading):
-                    continue  # one rare name is often a slip away from another
-                name = " ".join([*words[:place], correction, *words[place + 1 :]])
-                yield from with_variants(
-                    form.edited(name, "respelt" if slips == 1 else "respelt_twice")
-                )
-
-    def _search(self, normal: str, top: int) -> list[int]:
-        """BM25's best titles, if they hold all of the name's words, or most of a long one's."""
-        words = set(normal.split())
-        needed = len(words) if len(words) < 3 else len(words) - 1
-        numbers, _ = self._kb.bm25.top(normal.split(), top)
-        titles = (split_qualifier(self._kb.title(number))[0] for number in numbers)
-        shared = (len(words.intersection(normalize(title).split())) for title in titles)
-        return [number for number, count in zip(numbers, shared, strict=True) if count >= needed]
-
-    def _find_named(self, normal: str) -> list[tuple[int, NameKind]]:
-        """Of very many namesakes, the best known and then the oldest."""
-        bearers = self._kb.names.find(normal)
-        if len(bearers) > _MAX_NAMESAKES:
-            bearers.sort(key=lambda b: (b[1] != NameKind.TITLE, -self._kb.popularity(b[0]), b))
-        return [(number, NameKind(kind)) for number, kind in bearers[:_MAX_NAMESAKES]]
-
-    def _add(self, found: Candidates, reading: Reading, forms: Iterable[Form]) -> None:
-        for form in forms:
-            for number, kind in self._named(form.normal):
-                self._offer(found, reading, number, form, kind)
-
-    def _offer(
-        self, found: Candidates, reading: Reading, number: int, form: Form, kind: NameKind | None
-    ) -> None:
-        profile = self.profile(number)
-        if not _is_possible(profile, reading) or shares_only_a_number(profile, form, reading):
-            return
-        # The dictionary spaces its names as it means them: 'home base' is not Homebase.
-        spaced = form.synonym < 0 and " " in form.normal
-        if spaced and kind is not None and " " not in normalize(profile.written(kind, form.normal)):
-            return
-        name = (form.synonym, form.normal if form.synonym < 0 else "")
-        new = Candidate(number, profile, form, kind, frozenset([] if kind is None else [name]))
-        if old := found.get(number):
-            closest = old if old.distance <= new.distance else new
-            new = closest._replace(names=old.names | new.names)
-        found[number] = new
+    def _search(self, forms: pl.DataFrame, top: int, kind: int) -> pl.DataFrame:
+        """BM25's best hits for each form, with the text that it `found`."""
+        index, field = (
+            (self._kb.bm25, "title") if kind == TITLE_HIT else (self._kb.full_text, "lead")
+        )
+        hits = index.top_of_each([normal.split() for normal in forms["normal"]], top)
+        texts = pl.Series(self._kb.columns[field].take(hits["doc"].to_numpy())).fill_null("")
+        return forms[hits["query"]].with_columns(
+            doc=hits["doc"].cast(pl.UInt32), kind=pl.lit(kind, pl.UInt8), found=normalize_all(texts)
+        )
 
 
-def _most_particular(found: Candidates, reading: Reading) -> Candidates:
-    """'Tennis' is no kind of court, so where Tennis court exists, that alone was meant.
-
-    Likewise Chicken as food, for a label of the kind 'food'.
-    """
-    if reading.regime == "label":
-        edit = "as_food"
-    elif {"asks_for_a_kind", "sense_is_not_as_asked"} <= reading.traits.keys():
-        edit = "with_asked_noun"
-    else:
-        return found
-    compounds = {
-        number: candidate
-        for number, candidate in found.items()
-        if edit in candidate.form.edits
-        and candidate.form.synonym >= 0
-        and candidate.kind == NameKind.TITLE
-        and _is_likely(candidate, reading)
-    }
-    return compounds or found
+def _frame(forms: Iterable[tuple[int, Form]]) -> pl.DataFrame:
+    return pl.DataFrame([(number, *form) for number, form in forms], _FORMS, orient="row")
 
 
-def _is_possible(profile: Profile, reading: Reading) -> bool:
-    fit = sorts.fit(reading.wanted, profile.sorts)
-    if profile.is_page or (reading.must_fit and fit < 1):
-        return False
-    if reading.regime == "answer" and fit < 1:
-        if reading.sense and reading.sense.is_artifact and _is_the_animal(profile, reading):
-            return False
-        if fit < 0 and "asks_for_a_kind" in reading.traits and profile.sorts <= {"food", "sport"}:
-            return False  # 'ice cream' says what a truck is for, and is no truck
-        # Plates are not made of China, and Turkey is not on them.
-        edible = reading.sense and reading.sense.sorts & (sorts.LIVING | {"food"})
-        if (
-            "place" in profile.sorts
-            and "asks_where" not in reading.traits
-            and (edible or "material" in reading.wanted)
-        ):
-            return False
-    if reading.regime == "name" and fit < 0 and profile.sorts <= sorts.LIVING:
-        return False  # the maker Robin is no bird
+def _is_designated() -> pl.Expr:
+    """'Chengdu J-20' holds the designation 'J-20'."""
+    normal = pl.col("normal")
+    holds = (pl.col("found") + " ").str.contains(" " + normal + " ", literal=True)
+    return holds & normal.str.contains(r"^[a-z]+ ?\d")
+
+
+def _holds_the_words() -> pl.Expr:
+    """All of a short name's, or all but one of a long one's."""
+    words = pl.col("normal").str.split(" ")
+    missing = words.list.set_difference(pl.col("found").str.split(" ")).list.len()
+    return missing <= (words.list.len() > 2).cast(pl.UInt32)
+
+
+def _is_possible(has_a_kind: pl.Expr) -> pl.Expr:
+    normal, title, edited = pl.col("normal"), pl.col("title"), pl.col("edits") != ""
+    types, wanted = pl.col("types"), pl.col("wanted")
+    # The plate 'omp 861' is neither the year nor an album of that name, and a 747 is no year.
+    is_no_name = pl.when(wanted == TYPE["aircraft"]).then(types & wanted == 0).otherwise(edited)
+    only_a_number = normal.str.contains(r"^\d[\d ]*(?:s|st|nd|rd|th)?$") & is_no_name
+    in_full = (normal == pl.col("name")) & normal.str.contains("[a-z]")  # 'AD 79'
+    a_year = title.str.contains(_ARTICLE_ON_A_NUMBER) & (
+        edited | ~(in_full | normal.str.contains(r"^\D+$"))
+    )
     # A flower is never an album. Without a kind to go by, the ranker weighs it instead.
-    barred = profile.sorts & sorts.NEVER_BY_DEFAULT and not profile.sorts & reading.wanted
-    return not (barred and reading.wanted and reading.regime in ("label", "name"))
+    barred = (types & NEVER_BY_DEFAULT != 0) & (types & wanted == 0) & (wanted != 0) & has_a_kind
+    return ~(pl.col("is_page") | only_a_number | a_year | barred)
 
 
-def _is_the_animal(profile: Profile, reading: Reading) -> bool:
-    """Whether it is the animal after which the artifact is named, even if no field says so."""
-    first = dictionary().senses(reading.name)[:1]
-    plain = profile.entity.title.lower() == english().stem(reading.name)
-    unknown = plain and not profile.sorts and any(sense.sorts & sorts.ANIMALS for sense in first)
-    return unknown or bool(profile.sorts & sorts.ANIMALS)
-
-
-def _is_sure(candidate: Candidate, reading: Reading) -> bool:
-    fits = sorts.fit(reading.wanted, candidate.profile.sorts) > 0
-    return fits and candidate.kind == NameKind.TITLE
-
-
-def _is_likely(candidate: Candidate, reading: Reading) -> bool:
-    profile = candidate.profile
-    proper = candidate.kind == NameKind.TITLE and profile.is_capitalised
-    if "car" in reading.wanted and candidate.kind == NameKind.QUALIFIED_TITLE:
-        return False  # one generation of the model, and perhaps not the one meant
-    if profile.sorts & sorts.NAMED:
-        return bool(profile.sorts & reading.wanted)
-    return not (proper and candidate.form.common) and "other_head" not in candidate.form.edits
+def _closest(found: pl.DataFrame, siblings: Set[str]) -> pl.DataFrame:
+    """One row for each entity of a mention, which counts the names that it was found by."""
+    edits, synonym, kind = pl.col("edits"), pl.col("synonym"), pl.col("kind")
+    free = edits.str.count_matches("scientific|only_meaning|in_a_phrase|another_type")
+    distance = edits.str.count_matches(r"\w+") - free + 2 * (synonym < 0)
+    is_hit = kind >= TITLE_HIT
+    own = edits.str.contains(r"trimmed|scientific|cut_trim|range_of_model") | (
+        (kind <= NameKind.QUALIFIED_TITLE)
+        & (synonym >= 0)
+        & (distance <= 1)
+        & ~edits.str.contains("cut|implied")
+    )
+    in_part = is_hit & ~pl.col("name").str.contains(pl.col("normal"), literal=True)
+    closeness = (is_hit, in_part, distance, kind, synonym.abs())
+    found = found.sort("parsed", "doc", *closeness, edits, "normal", "common")
+    closest = found.group_by("parsed", "doc", maintain_order=True).agg(
+        pl.all().first(),
+        synonyms=synonym.filter(~is_hit & (synonym >= 0)).n_unique(),
+        has_first_synonym=(~is_hit & (synonym == 0)).any(),
+        wordnet_names=pl.col("normal").filter(~is_hit & (synonym < 0)).n_unique(),
+        is_own=own.any(),
+    )
+    # 'hockey' is not Field hockey in a list that also has 'field hockey'.
+    is_a_siblings = pl.Series([name in siblings for name in closest["name"]], dtype=pl.Boolean)
+    return closest.filter(pl.col("is_own") | ~is_a_siblings | (pl.col("qualifier") != ""))

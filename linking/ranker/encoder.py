@@ -16,7 +16,7 @@ from oven.storage.mirrors import mirrored
 
 _MAX_TOKENS = 64
 _MODEL_NAMES = ("onnx/model.onnx", "model.onnx")
-# The default's owner may change its files, and links would change with them.
+# Its owner may change its files, and links would change with them.
 _REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 _CACHED_TEXTS = 100_000
 _MEND = 'Name another model or a folder, or set the encoder to "none".'

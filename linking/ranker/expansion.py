@@ -4,24 +4,24 @@ They found that it hurts a query that already has a good match, so the linker as
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oven.linking.lexicon.english import english
-from oven.linking.mentions.parsed import Reading
-from oven.linking.search.bm25 import Bm25Index
+from oven.linking.mentions.parsed import Parsed
+from oven.schemas.config import LinkingSettings
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint, hash_text, hash_texts
-from oven.schemas.text import bare_name, normalize
+from oven.schemas.records import Mention
+from oven.schemas.text import bare_name
 from oven.storage.cache import cached_folder, code_version
 from oven.storage.inputs import input_checksum, open_input
 from oven.storage.tables import read_table, refuse_rows
 
-_MAX_TERMS = 12
+_MAX_TERMS, _MIN_CONTEXT_WEIGHT = 12, 0.1
+_CONCEPTNET_TRUST = 0.9  # its synonyms are of words, whatever their sense
 _SAME_MEANING = {"Synonym", "FormOf"}
 _RELATED = {"RelatedTo", "IsA", "SimilarTo", "DefinedAs", "PartOf", "UsedFor", "AtLocation"}
 _ASSERTION = re.compile(
@@ -32,10 +32,18 @@ _EDGES = pl.Schema(
 )
 
 
-class Term(NamedTuple):
+class Related(NamedTuple):
     text: str
     weight: float
     same: bool  # another name for the thing, rather than a word about it
+
+
+class Term(NamedTuple):
+    """A mention in other words."""
+
+    mention: Mention
+    weight: float
+    method: str
 
 
 def lookup_key(text: str) -> str:
@@ -43,7 +51,7 @@ def lookup_key(text: str) -> str:
     return bare_name(text.replace("+", " plus ").replace("#", " sharp ").replace("&", "-and-"))
 
 
-def read_synonyms(path: str) -> dict[str, list[Term]]:
+def read_synonyms(path: str) -> dict[str, list[Related]]:
     """The user's table: `text`, `synonym` (several may be joined by |) and optionally `weight`."""
     other_names = dict.fromkeys(("label", "answer", "term"), "text") | {"synonyms": "synonym"}
     table = read_table(path, ["text", "synonym"], ["weight"], other_names, ["synonym"])
@@ -53,26 +61,35 @@ def read_synonyms(path: str) -> dict[str, list[Term]]:
         refuse_rows(path, table, pl.col(column).is_null(), column, "Fill it or remove the row.")
     usable = weight.is_between(0, 1, "right").fill_null(False)
     refuse_rows(path, table, ~usable, "weight", "Write a number above 0 and up to 1.")
-    synonyms: dict[str, list[Term]] = {}
+    synonyms: dict[str, list[Related]] = {}
     for text, names, value in table.select("text", "synonym", weight).rows():
         listed = names if isinstance(names, list) else str(names).split("|")
-        terms = [Term(name.strip(), value, True) for name in listed if name.strip()]
+        terms = [Related(name.strip(), value, True) for name in listed if name.strip()]
         synonyms.setdefault(lookup_key(str(text)), []).extend(terms)
     return synonyms
 
 
-def synonyms_for(text: str, reading: Reading, synonyms: dict[str, list[Term]]) -> list[Term]:
-    """The user's terms for a mention, as it is written and as it is read."""
-    keys = dict.fromkeys([lookup_key(text), *(form.normal for form in reading.forms[:4])])
-    return [term for key in keys for term in synonyms.get(key, ())]
+class Expansion:
+    """The user's synonyms, and then ConceptNet's words about a mention and its other names."""
 
+    def __init__(self, settings: LinkingSettings) -> None:
+        self._synonyms = read_synonyms(settings.synonyms) if settings.synonyms else {}
+        self._conceptnet = ConceptNet(settings.conceptnet) if settings.conceptnet else None
+        self.has_terms = bool(self._synonyms or self._conceptnet)
 
-def lead_terms(lead: str, index: Bm25Index) -> dict[str, float]:
-    """An article's most telling words by TF-IDF, scaled so that the best weighs 1."""
-    counts = Counter(english().content_words(normalize(lead)))
-    scores = zip(counts, index.idf(list(counts)) * list(counts.values()), strict=True)
-    best = sorted(((float(s), word) for word, s in scores if s), reverse=True)[:_MAX_TERMS]
-    return {word: score / best[0][0] for score, word in best}
+    def terms(self, mention: Mention, parsed: Parsed) -> Iterator[Term]:
+        """Other ways to put the mention, the most trusted first."""
+        keys = dict.fromkeys([lookup_key(mention.text), *(f.normal for f in parsed.forms[:4])])
+        own = (synonym for key in keys for synonym in self._synonyms.get(key, ()))
+        for text, weight, _ in sorted(own, key=lambda synonym: -synonym.weight):
+            yield Term(mention._replace(text=text), weight, "synonym")
+        related = self._conceptnet.terms(parsed.name) if self._conceptnet else []
+        if words := [word.text for word in related if word.weight >= _MIN_CONTEXT_WEIGHT]:
+            context = " ".join([mention.context, *words])
+            yield Term(mention._replace(context=context), 1.0, "conceptnet")
+        for text, weight, same in related:
+            if same:
+                yield Term(mention._replace(text=text), weight * _CONCEPTNET_TRUST, "conceptnet")
 
 
 class ConceptNet:
@@ -84,7 +101,7 @@ class ConceptNet:
         self._edges = pl.read_ipc(f"{folder}/edges.arrow")
         self._keys = self._edges["key"].to_numpy()
 
-    def terms(self, text: str) -> list[Term]:
+    def terms(self, text: str) -> list[Related]:
         """Each weighs the cube of its score, scaled by the best score among its like."""
         key = np.uint64(hash_text(lookup_key(text)))
         start, end = self._keys.searchsorted(key), self._keys.searchsorted(key, "right")
@@ -92,7 +109,7 @@ class ConceptNet:
         terms = []
         for same in (True, False):
             alike = [(name, score) for name, score, kind in edges if kind == same][:_MAX_TERMS]
-            terms += [Term(name, (score / alike[0][1]) ** 3, same) for name, score in alike]
+            terms += [Related(name, (score / alike[0][1]) ** 3, same) for name, score in alike]
         return terms
 
 

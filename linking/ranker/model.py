@@ -1,37 +1,35 @@
-"""Two linear models. One ranks the candidates, and the other says how likely the first is right.
+"""The ranker: a nested logit over a mention's candidates and the choice "no entity".
 
-Their weights are in weights.json, which `python -m benchmarks.fit_linker` writes.
+One sum of weighted features says how likely an answer is to name no entity at all. If it names one,
+its candidates compete by their own sums, against 0 for an entity that is not among them.
+Each family of mention has its own weights, in weights.json.
 """
 
 import functools
 import json
-import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from oven.linking.mentions.parsed import Features, Reading
-from oven.linking.ranker.candidates import Candidate
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oven.linking.mentions.parsed import Family, Parsed
+from oven.schemas.reasons import Reason
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-# By model, then regime, then feature.
-Weights = dict[str, dict[str, Features]]
-
-# Popularity tells namesakes apart. It is no evidence that the winner is what was meant.
-_ONLY_FOR_RANKING = {"popularity", "popularity_of_alias"}
+FAMILIES: tuple[Family, ...] = get_args(Family)
+Weights = dict[str, list[float]]  # by feature: one for all, or one for each of FAMILIES
 
 
-class Scored(NamedTuple):
-    candidate: Candidate
-    features: Features
-    score: float
-    share: float  # of the probability that the ranking deals out
+class Choices(NamedTuple):
+    """All that the ranker weighs for a batch of mentions."""
 
-
-class Ranking(NamedTuple):
-    options: list[Scored]  # best first
-    evidence: Features
-    confidence: float
-    model: str
+    parsed: list[Parsed | Reason]  # each mention
+    mentions: pl.DataFrame  # the number of each as `parsed`, its `family`, or else its `reason`
+    doubts: pl.DataFrame  # for each mention, the features of "no entity"
+    candidates: pl.DataFrame  # of the parsed mentions: `parsed`, `family`, `doc` and their forms
+    features: pl.DataFrame  # for each candidate
 
 
 @functools.cache
@@ -39,33 +37,36 @@ def default_weights() -> Weights:
     return dict(json.loads(WEIGHTS_FILE.read_text("utf-8")))
 
 
-def contributions(features: Features, weights: Features) -> Features:
-    return {name: value * weights[name] for name, value in features.items() if name in weights}
+def terms(
+    features: pl.DataFrame, family: pl.Series, weights: Weights
+) -> dict[str, NDArray[np.float64]]:
+    """What each feature adds to each row's score, in an order that no batch changes."""
+    families = family.to_numpy()
+    return {
+        name: features[name].to_numpy() * np.resize(weight, len(FAMILIES))[families]
+        for name, weight in weights.items()
+        if name in features
+    }
 
 
-def rank(
-    described: list[tuple[Candidate, Features]], reading: Reading, weights: Weights, model: str
-) -> Ranking:
-    """`model` is 'words', or 'meaning' when the features include the encoder's."""
-    if not described:
-        return Ranking([], {}, 0.0, model)
-    ranker = weights[f"rank_{model}"][reading.regime]
-    scores = [math.fsum(contributions(features, ranker).values()) for _, features in described]
-    best = max(scores)
-    odds = [math.exp(score - best) for score in scores]
-    total = math.fsum(odds)
-    options = sorted(
-        (
-            Scored(*pair, score, own / total)
-            for pair, score, own in zip(described, scores, odds, strict=True)
-        ),
-        key=lambda option: (-option.score, option.candidate.number),
+def scores(features: pl.DataFrame, family: pl.Series, weights: Weights) -> NDArray[np.float64]:
+    """Rounded, because the last digit of a logarithm differs between processors."""
+    return sum(terms(features, family, weights).values(), np.zeros(len(family))).round(6)
+
+
+def rank(choices: Choices, weights: Weights, top: int) -> pl.DataFrame:
+    """The `top` candidates of each `mention`, best first, with the `confidence` in each.
+
+    `row` is the candidate's place in `choices`.
+    """
+    candidates = choices.candidates.select("parsed", "doc").with_row_index("row")
+    score = pl.Series(scores(choices.features, choices.candidates["family"], weights))
+    ranked = candidates.with_columns(score=score).sort("parsed", -pl.col("score"), "doc")
+    ranked = ranked.with_columns(odds=pl.col("score").exp()).with_columns(
+        total=pl.col("odds").sum().over("parsed"), place=pl.int_range(pl.len()).over("parsed")
     )
-    found = evidence(options[0].features, options[0].share, reading.traits)
-    logit = math.fsum(contributions(found, weights[f"trust_{model}"][reading.regime]).values())
-    return Ranking(options, found, 1 / (1 + math.exp(-logit)), model)
-
-
-def evidence(features: Features, share: float, traits: Features) -> Features:
-    own = {name: value for name, value in features.items() if name not in _ONLY_FOR_RANKING}
-    return {"base": 1.0, "rivals": -math.log(share), "doubt": math.sqrt(1 - share), **own, **traits}
+    none = pl.Series(np.exp(scores(choices.doubts, choices.mentions["family"], weights)))
+    mentions = choices.mentions.select("parsed", none=none).with_row_index("mention")
+    best = mentions.join(ranked.filter(pl.col("place") < top), on="parsed").sort("mention", "place")
+    confidence = (pl.col("odds") / (1 + pl.col("total")) / (1 + pl.col("none"))).round(3)
+    return best.select("mention", "place", "row", "doc", "score", confidence=confidence)

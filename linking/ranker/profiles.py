@@ -1,99 +1,157 @@
-"""What the ranker knows of an entity. It reads what fields say, never whether they are filled."""
+"""What the ranker knows of entities. It reads what fields say, never whether they are filled."""
 
-import functools
-import math
-import re
+import numpy as np
+import polars as pl
 
-from oven.linking.kb.store import Entity, KnowledgeBase
-from oven.linking.lexicon import entity_types as sorts
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.wordnet import dictionary
-from oven.linking.ranker.texts import about, entity_text, type_names
-from oven.linking.search.lead_names import definition
-from oven.linking.search.names import NameKind
-from oven.schemas.text import normalize, split_qualifier
+from oven.linking.kb.store import KnowledgeBase
+from oven.linking.lexicon import english, entity_types
+from oven.linking.lexicon.entity_types import MAKERS, NAMED, NEVER_BY_DEFAULT, TYPE
+from oven.linking.ranker.bags import words_of
+from oven.linking.search.names import normalize_all
+from oven.schemas.text import QUALIFIER
 
-_PROPER = re.compile(r"\b(?:1[5-9]|20)\d\d\b| [A-Z][a-z]|^[A-Z][a-z]+(?:an|ish|ese|ch|ss|ic|i) ")
-_PERSONAL = re.compile(r"(?:Douglas|Curtiss) \D*$")  # first names too
-_GENERIC = re.compile(r"(?i)(?:an? )?(?:type|kind|form|genre|style|class|variety|any|person) ")
-_POINTS_ELSEWHERE = re.compile(r"disambiguation page|may (?:also )?refer to")
-_NOT_AN_ENTITY = re.compile(r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):")
-
-
-class Profile:
-    def __init__(self, kb: KnowledgeBase, number: int) -> None:
-        self._kb, self._number = kb, number
-        self.entity = entity = kb.entity(number)
-        language = english()
-        self.name, qualifier = split_qualifier(entity.title)
-        types, described = type_names(kb, entity), about(entity)
-        self.name_words = normalize(self.name).split()
-        self.is_capitalised = self.name[1:] != self.name[1:].lower()
-        self.title_words = frozenset(map(language.stem, self.name_words))
-        self.qualifier_words = _content_words(qualifier)
-        self.about_words = _content_words(described).union(*map(_content_words, types))
-        self.sorts = _sorts(
-            kb, entity, qualifier, entity.description or definition(described), types
-        )
-        self.is_page = bool(  # a disambiguation page or a list
-            _NOT_AN_ENTITY.search(entity.title)
-            or sorts.NOT_ENTITY_CLASSES.intersection(entity.instance_of)
-            or _POINTS_ELSEWHERE.search(described)
-        )
-        # From 0 to 1 on a log scale, whether popularity counts languages or page views.
-        self.fame = math.log1p(entity.popularity or 0) / math.log1p(kb.highest_popularity or 1)
-        self.text = entity_text(entity.title, types, described)
-
-    def written(self, kind: NameKind, normal: str) -> str:
-        """The name that has this normal form, as the knowledge base writes it."""
-        if kind <= NameKind.QUALIFIED_TITLE:
-            return self.entity.title if kind == NameKind.TITLE else self.name
-        return self._other_names.get(normal.replace(" ", ""), normal)
-
-    @functools.cached_property
-    def has_an_older_twin(self) -> bool:
-        """Wikidata's labels repeat, and the oldest bearer is mostly the general one."""
-        bearers = self._kb.names.find(normalize(self.entity.title))
-        older = (n for n, kind in bearers if kind == NameKind.TITLE and n < self._number)
-        return any(self._kb.title(number) == self.entity.title for number in older)
-
-    @functools.cached_property
-    def _other_names(self) -> dict[str, str]:
-        entity = self.entity
-        names = sorted((*entity.redirects, *entity.aliases))
-        return {normalize(name).replace(" ", ""): name for name in names}  # lower case wins
+_FIELDS = ("qid", "title", "aliases", "description", "lead", "types", "popularity", "taxon_name")
+_CLASSES = ("instance_of", "subclass_of", "ancestors")
+_DEFINITION = r" (?:is|are|was|were) (?:(?:an?|the|any|one of) )?((?:[^.]|\.\S){1,240})"
+_PROPER = r"\b(?:1[5-9]|20)\d\d\b| [A-Z][a-z]|^[A-Z][a-z]+(?:an|ish|ese|ch|ss|ic|i) "
+_GENERIC = (
+    r"(?i)^(?:an? )?(?:type|kind|form|genre|style|class|variety|any|person|common name|series of) "
+)
+_KIND_OF = (
+    r"(?i)^(?:\w+ ){0,2}(?:type|kind|form|style|class|variety|piece|species|genus|family|breed)"
+    r"s? of "
+)
+_AFTER_HEAD = (
+    r"[,;(].*| (?:of|in|by|from|for|that|which|who|with|on|at|to|used|based|located|directed|"
+    r"written|produced|developed|created|founded|owned|operated|headquartered|released|starring)\b.*"
+)
+_COMPOUNDS = {
+    "video game": "software",
+    "musical group": "band",
+    "rock group": "band",
+    "literary work": "book",
+    "written work": "book",
+    "musical work": "song",
+    "model series": "model",
+    "car series": "car",
+}
+_NOT_AN_ENTITY = r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):"
+_POINTS_ELSEWHERE = r"disambiguation page|may (?:also )?refer to"
+_RANK = r"^(?:\w+ ){0,4}?(?:(species|subspecies)|genus|family|subfamily|order|tribe)\b"
+AIRCRAFT_MAKER = rf"^(?:{'|'.join(sorted(MAKERS['aircraft'], key=len, reverse=True))}) "
 
 
-@functools.lru_cache(1 << 14)  # types and qualifiers repeat
-def _content_words(text: str) -> frozenset[str]:
-    return frozenset(english().content_words(normalize(text)))
+def profiles(kb: KnowledgeBase, docs: pl.Series) -> pl.DataFrame:
+    """A row for each of these entity numbers. `name`, `qualifier` and `about` are normal."""
+    taken = docs.to_numpy()
+    table = pl.DataFrame({name: kb.columns[name].take(taken) for name in (*_FIELDS, *_CLASSES)})
+    title, definition = pl.col("title"), pl.col("lead").str.extract(_DEFINITION)
+    table = table.with_row_index("row").with_columns(
+        doc=docs,
+        written=pl.coalesce(title.str.extract(f"^{QUALIFIER}$"), title),
+        qualifier=title.str.extract(f"^{QUALIFIER}$", 2).fill_null(""),
+        definition=pl.coalesce("description", definition, pl.lit("")),
+        told=pl.concat_str("description", definition, separator="; ", ignore_nulls=True),
+    )
+    classes = _classes(kb, table)
+    titles = classes.filter(pl.col("relation") != "ancestors").drop_nulls("title")
+    titles = titles.group_by("row").agg(class_titles="title")
+    table = table.join(titles, on="row", how="left", maintain_order="left").with_columns(
+        kinds=pl.concat_list(pl.col("types", "class_titles").fill_null([])).list.join(", ")
+    )
+    named = _named_types(table, classes)
+    table = table.with_columns(
+        name=normalize_all(table["written"]),
+        qualifier=normalize_all(table["qualifier"]),
+        about=normalize_all(table["told"] + " " + table["kinds"]),
+    )
+    rank = pl.col("about").str.extract(_RANK, 0)
+    is_binomial = table["title"].str.contains(r"^[A-Z][a-z]+ [a-z]+$").to_numpy()
+    is_binomial[is_binomial] = list(
+        map(english.is_scientific_name, table["title"].filter(is_binomial))
+    )
+    table = table.with_columns(is_binomial=is_binomial)
+    table = table.with_columns(
+        types=_types(table, named),
+        head=pl.coalesce(
+            _head(pl.col("definition").str.replace(_KIND_OF, "")),
+            _head(pl.col("kinds")),
+            _head(pl.col("qualifier")),
+        ),
+        is_species=rank.str.ends_with("species").fill_null(pl.col("is_binomial")),
+        is_higher_taxon=rank.str.ends_with("species").not_().fill_null(False),
+        is_capitalised=pl.col("written").str.contains(r".\p{Lu}"),
+    )
+    is_page = title.str.contains(_NOT_AN_ENTITY) | (pl.col("types") & TYPE["page"] != 0)
+    opening = pl.concat_str("description", pl.col("lead").str.head(100), ignore_nulls=True)
+    return table.with_columns(is_page=is_page | opening.str.contains(_POINTS_ELSEWHERE)).drop(
+        _CLASSES
+    )
 
 
-def _sorts(
-    kb: KnowledgeBase, entity: Entity, qualifier: str, defined: str, types: list[str]
-) -> sorts.Sorts:
+def _classes(kb: KnowledgeBase, table: pl.DataFrame) -> pl.DataFrame:
+    """Each `row`'s classes: their `relation` to it, their `qid`, and a `title` if there is one."""
+    classes = pl.concat(
+        table.select("row", qid=name, relation=pl.lit(name)).explode("qid").drop_nulls()
+        for name in _CLASSES
+    )
+    qids = classes["qid"].to_numpy()
+    places = kb.qids.searchsorted(qids).clip(max=len(kb) - 1)
+    titles = pl.Series(kb.columns["title"].take(places))
+    return classes.with_columns(title=pl.when(pl.Series(kb.qids[places] == qids)).then(titles))
+
+
+def _named_types(table: pl.DataFrame, classes: pl.DataFrame) -> pl.DataFrame:
+    """`row` and `type`, for the head of each phrase such as 'American rock band from Ohio'."""
     # 'Documentary film' is a subclass of film and no film itself, so only instances count here.
-    classes = (kb.number_of(qid) for qid in entity.instance_of)
-    phrases = [qualifier, *entity.types, *(kb.title(n) for n in classes if n is not None)]
-    if _PROPER.search(defined) and not _GENERIC.match(defined):
-        phrases.append(defined)
-    found = {sorts.named_sort(phrase) for phrase in phrases if phrase}
-    found |= {sorts.CLASS_SORT.get(qid) for qid in (*entity.instance_of, *entity.ancestors)}
-    if re.search(r", [A-Z]", entity.title):
-        found.add("place")
-    if entity.taxon_name or english().is_scientific_name(entity.title):
-        found.add("organism")
-    known = frozenset(sort for sort in found if sort)
-    if known & sorts.NEVER_BY_DEFAULT:
-        return known & sorts.NAMED  # a film about a horse is no animal
-    said = _content_words(qualifier).union(*map(_content_words, (*types, defined)))
-    common = sorts.common_sorts([*said, *(["taxon"] * ("organism" in known))])
-    return known - {"organism"} | common or _sorts_by_title(entity.title)
+    classes = classes.filter(pl.col("relation") != "subclass_of")
+    definition = pl.col("definition")
+    proper = definition.str.contains(_PROPER) & ~definition.str.contains(_GENERIC)
+    phrases = pl.concat(
+        [
+            table.select("row", phrase="qualifier").filter(pl.col("phrase") != ""),
+            table.select("row", phrase="types").explode("phrase"),
+            table.filter(proper).select("row", phrase=definition),
+            classes.filter(relation="instance_of").select("row", phrase="title"),
+        ]
+    ).drop_nulls()
+    return pl.concat(
+        [
+            phrases.select(
+                "row", _type_of(_head(pl.col("phrase")), entity_types.NAMED_TYPE_OF_WORD)
+            ),
+            classes.select("row", _type_of(pl.col("qid"), entity_types.TYPE_OF_CLASS)),
+        ]
+    )
 
 
-def _sorts_by_title(title: str) -> sorts.Sorts:
-    """'European robin' is a bird, whatever its fields say. One word may be anybody's name."""
-    if sorts.AIRCRAFT_MAKER.match(normalize(title)) and not _PERSONAL.match(title):
-        return frozenset(["aircraft"])
-    senses = dictionary().senses(normalize(title)) if " " in title else []
-    return senses[0].sorts if len(senses) == 1 and title[1:].islower() else frozenset()
+def _head(phrase: pl.Expr) -> pl.Expr:
+    clause = phrase.str.to_lowercase().str.replace(_AFTER_HEAD, "")
+    return clause.str.replace_many(_COMPOUNDS).str.extract(r"(\w+)\W*$")
+
+
+def _types(table: pl.DataFrame, named: pl.DataFrame) -> pl.Series:
+    said = words_of(
+        normalize_all(table["qualifier"] + " " + table["definition"] + " " + table["kinds"])
+    )
+    common = said.select("row", _type_of(pl.col("stem"), entity_types.COMMON_TYPE_OF_WORD))
+    shown = table.select(
+        pl.col("title").str.contains(", [A-Z]") * pl.lit(TYPE["place"], pl.Int64)
+        | (pl.col("taxon_name").is_not_null() | pl.col("is_binomial"))
+        * pl.lit(TYPE["organism"], pl.Int64)
+    )
+    found, types = pl.concat([named, common]), shown.to_series().to_numpy(writable=True)
+    np.bitwise_or.at(types, found["row"].to_numpy(), found["type"].to_numpy())
+    # A film about a horse is no animal.
+    types = np.where(types & NEVER_BY_DEFAULT, types & (NAMED | TYPE["page"]), types)
+    is_aircraft = table["name"].str.contains(AIRCRAFT_MAKER).to_numpy() & (types == 0)
+    distinct, places = np.unique(
+        np.where(is_aircraft, TYPE["aircraft"], types), return_inverse=True
+    )
+    return pl.Series(list(map(entity_types.most_specific, distinct.tolist())), dtype=pl.Int64)[
+        places
+    ]
+
+
+def _type_of(key: pl.Expr, types: dict[str, int] | dict[int, int]) -> pl.Expr:
+    return key.replace_strict(types, default=0, return_dtype=pl.Int64).alias("type")

@@ -3,20 +3,24 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.experimental import structref
 from numpy.typing import NDArray
 
+from oven.linking.search.bm25 import BLOCK_BITS, SCALE, Arrays
+
+Hashes = NDArray[np.uint64]
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
+compiled = njit(cache=True, nogil=True)
+inlined = njit(cache=True, nogil=True, inline="always")
 
-@njit(cache=True, nogil=True)
-def count_repeats(tokens: Int32s, bounds: Int64s, terms: int) -> tuple[Int32s, Int32s, Int64s]:
-    """Each token's count in its document (0 after its first use), each document's highest
-    count, and each term's number of documents."""
-    counts = np.zeros(len(tokens), np.int32)
-    highest = np.ones(len(bounds) - 1, np.int32)
+
+@compiled
+def sum_repeats(tokens: Int32s, counts: Floats, bounds: Int64s, terms: int) -> Int64s:
+    """Moves the counts of a term in a document to its first use. Gives each term's documents."""
     documents = np.zeros(terms, np.int64)
     first_use = np.full(terms, -1, np.int64)
     for doc in range(len(bounds) - 1):
@@ -25,140 +29,217 @@ def count_repeats(tokens: Int32s, bounds: Int64s, terms: int) -> tuple[Int32s, I
             if first_use[term] < bounds[doc]:
                 first_use[term] = i
                 documents[term] += 1
-            counts[first_use[term]] += 1
-            highest[doc] = max(highest[doc], counts[first_use[term]])
-    return counts, highest, documents
+            else:
+                counts[first_use[term]] += counts[i]
+                counts[i] = 0
+    return documents
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def fill_postings(
     tokens: Int32s,
-    counts: Int32s,
+    weights: Int32s,
     bounds: Int64s,
     order: Int32s,
-    starts: Int64s,
-    idf: Floats,
-    saturation: Floats,
-) -> tuple[Int32s, Int32s]:
-    """Each term's documents, by their place in `order`, and its weight in each."""
-    places = np.empty(starts[-1], np.int32)
-    weights = np.empty(starts[-1], np.int32)
-    cursors = starts.copy()
+    first_place: int,
+    cursors: Int64s,
+    out: tuple[Int32s, Int32s],
+) -> None:
+    """Appends the place and weight of each token that has a weight to the postings of its term."""
     for place, doc in enumerate(order):
-        length = bounds[doc + 1] - bounds[doc]
         for i in range(bounds[doc], bounds[doc + 1]):
-            if counts[i]:
-                term = tokens[i]
-                places[cursors[term]] = place
-                weights[cursors[term]] = int(idf[term] * saturation[counts[i], length])
-                cursors[term] += 1
-    return places, weights
+            if weights[i]:
+                cursor = cursors[tokens[i]]
+                out[0][cursor], out[1][cursor] = first_place + place, weights[i]
+                cursors[tokens[i]] += 1
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _advance(places: Int32s, cursor: int, end: int, target: int) -> int:
-    """The first posting from `cursor` on whose place is at least `target`, by galloping."""
+@structref.register
+class _HandleType(types.StructRef):
+    pass
+
+
+class Handle(structref.StructRefProxy):
+    """An index's arrays behind one pointer. Passing each would take longer than most searches."""
+
+
+structref.define_proxy(Handle, _HandleType, ["arrays"])
+
+
+@compiled
+def hold(arrays: Arrays) -> Handle:
+    return Handle(arrays)  # type: ignore[no-untyped-call]
+
+
+@inlined
+def _term(vocabulary: Hashes, token: np.uint64) -> int:
+    """A token's term, or -1. Hashes are spread evenly, so its value tells about where it lies."""
+    size = len(vocabulary)
+    low = high = min(int(token / 2.0**64 * size), size)
+    step = 16
+    while low > 0 and vocabulary[low - 1] >= token:
+        low, high, step = max(low - step, 0), low, step * 4
+    while high < size and vocabulary[high] < token:
+        low, high, step = high, min(high + step, size), step * 4
+    term = low + int(np.searchsorted(vocabulary[low:high], token))
+    return term if term < size and vocabulary[term] == token else -1
+
+
+@inlined
+def _gallop(values: Int32s, low: int, end: int, target: int) -> int:
+    """The first position from `low` on whose value is at least `target`, or `end`."""
     step = 1
-    while cursor + step < end and places[cursor + step] < target:
-        cursor += step
+    while low + step < end and values[low + step] < target:
+        low += step
         step *= 2
-    high = min(cursor + step, end)
-    while cursor < high:
-        middle = (cursor + high) >> 1
-        if places[middle] < target:
-            cursor = middle + 1
+    high = min(low + step, end)
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] < target:
+            low = middle + 1
         else:
             high = middle
+    return low
+
+
+@inlined
+def _skip_blocks(block_ends: Int32s, cursor: int, end: int, place: int) -> int:
+    """The cursor, moved to the block that may hold `place`."""
+    block = _gallop(block_ends, cursor >> BLOCK_BITS, end >> BLOCK_BITS, place)
+    return max(cursor, block << BLOCK_BITS)
+
+
+@inlined
+def _seek(places: Int32s, cursor: int, end: int, place: int) -> int:
+    """The first posting of the cursor's block whose place is at least `place`."""
+    while cursor + 8 < end and places[cursor + 8] < place:
+        cursor += 8
+    while cursor < end and places[cursor] < place:
+        cursor += 1
     return cursor
 
 
-@njit(cache=True, nogil=True)
-def top_k(
-    query: NDArray[np.uint64],
-    k: int,
-    vocabulary: NDArray[np.uint64],
-    idf: Floats,
-    starts: Int64s,
-    places: Int32s,
-    weights: Int32s,
-    order: Int32s,
-    tier_ends: Int64s,
-    tier_saturation: Floats,
-) -> tuple[Int64s, Int64s]:
-    """The best documents and their scores, by MaxScore, one term at a time from the rarest.
+@compiled
+def _top_k(index: Arrays, query: Hashes, docs: Int64s, scores: Int64s) -> int:
+    """Fills `docs` and `scores` with the best, by MaxScore, and gives how many there are.
 
-    Documents lie in tiers of falling saturation, so the bound on a score falls along each list
-    and a list is left as soon as its rest cannot reach the top k.
+    Terms lead one at a time, the weightiest first. A posting is passed over when its weight and
+    bounds on the later terms cannot reach the top k. Tiers make the bounds fall along each list.
     """
-    terms = np.empty(len(query), np.int64)
-    repeats = np.zeros(len(query), np.int64)
+    places, weights, peaks, idf = index.places, index.weights, index.peaks, index.idf
+    block_peaks, block_ends, tier_ends = index.block_peaks, index.block_ends, index.tier_ends
+    table = np.zeros((5, len(query) + 1), np.int64)
+    terms, repeats, cursors, ends, bound_from = table[0], table[1], table[2], table[3], table[4]
     n = 0
-    for token in np.sort(query):
-        term = np.searchsorted(vocabulary, token)
-        if term < len(vocabulary) and vocabulary[term] == token:
-            if n == 0 or terms[n - 1] != term:
-                terms[n] = term
-                n += 1
-            repeats[n - 1] += 1
-    rarest_first = np.argsort(-idf[terms[:n]] * repeats[:n])
-    terms, repeats = terms[rarest_first], repeats[rarest_first]
-    idf_from = np.zeros(n + 1)
-    for i in range(n - 1, -1, -1):
-        idf_from[i] = idf_from[i + 1] + idf[terms[i]] * repeats[i]
+    for token in query:
+        term = _term(index.vocabulary, token)
+        if term >= 0:
+            slot = 0
+            while slot < n and terms[slot] != term:
+                slot += 1
+            n = max(n, slot + 1)
+            terms[slot] = term
+            repeats[slot] += 1
+    for i in range(n):
+        while i and peaks[terms[i - 1]] * repeats[i - 1] < peaks[terms[i]] * repeats[i]:
+            terms[i - 1], terms[i] = terms[i], terms[i - 1]
+            repeats[i - 1], repeats[i] = repeats[i], repeats[i - 1]
+            i -= 1
 
-    # The top k is kept sorted: k is small, and few documents enter.
-    docs, scores = np.empty(k, np.int64), np.empty(k, np.int64)
-    found, threshold = 0, -1
-    ends = starts[terms + 1]
+    k, found, threshold = len(docs), 0, -1
     for lead in range(n):
-        cursors = starts[terms]
-        tier = 0
-        for posting in range(cursors[lead], ends[lead]):
+        for i in range(n):
+            cursors[i], ends[i] = index.starts[terms[i]], index.starts[terms[i] + 1]
+        posting, end, repeat = cursors[lead], ends[lead], repeats[lead]
+        tier = tier_end = 0
+        while posting < end:
             place = places[posting]
-            while tier_ends[tier] <= place:
-                tier += 1
-            ceiling = tier_saturation[tier]
-            if idf_from[lead] * ceiling + 1 < threshold:
+            if place >= tier_end:
+                while tier_ends[tier] <= place:
+                    tier += 1
+                tier_end = tier_ends[tier]
+                for i in range(n - 1, lead - 1, -1):
+                    bound = min(peaks[terms[i]], int(idf[terms[i]] * index.tiers[tier]) + 1)
+                    bound_from[i] = bound_from[i + 1] + bound * repeats[i]
+            if bound_from[lead] < threshold:
                 break
-            score = weights[posting] * repeats[lead]
-            for other in range(lead + 1, n):
-                if score + idf_from[other] * ceiling + 1 < threshold:
+            needed = threshold - bound_from[lead + 1]
+            while posting < end and weights[posting] * repeat < needed:
+                posting += 1
+                while (
+                    posting < end
+                    and not posting & ((1 << BLOCK_BITS) - 1)
+                    and block_peaks[posting >> BLOCK_BITS] * repeat < needed
+                ):
+                    posting += 1 << BLOCK_BITS
+            if posting >= end:
+                break
+            place, score = places[posting], weights[posting] * repeat
+            posting += 1
+            for i in range(lead + 1, n):
+                if score + bound_from[i] < threshold:
                     break
-                cursors[other] = _advance(places, cursors[other], ends[other], place)
-                if cursors[other] < ends[other] and places[cursors[other]] == place:
-                    score += weights[cursors[other]] * repeats[other]
+                cursor = cursors[i] = _skip_blocks(block_ends, cursors[i], ends[i], place)
+                if cursor < ends[i]:
+                    peak = block_peaks[cursor >> BLOCK_BITS] * repeats[i]
+                    if score + peak + bound_from[i + 1] < threshold:
+                        break
+                    cursor = cursors[i] = _seek(places, cursor, ends[i], place)
+                    if cursor < ends[i] and places[cursor] == place:
+                        score += weights[cursor] * repeats[i]
             if score < threshold:
                 continue
-            doc = order[place]
+            doc = np.int64(index.order[place])
             if score == threshold and doc > docs[k - 1]:
                 continue
             met = False  # in the list of an earlier term, where it got its whole score
-            for other in range(lead):
-                cursors[other] = _advance(places, cursors[other], ends[other], place)
-                met |= cursors[other] < ends[other] and places[cursors[other]] == place
+            for i in range(lead):
+                cursor = _skip_blocks(block_ends, cursors[i], ends[i], place)
+                cursor = cursors[i] = _seek(places, cursor, ends[i], place)
+                met |= cursor < ends[i] and places[cursor] == place
             if met:
                 continue
+            # The top k is kept sorted: k is small, and few documents enter.
             found = min(found + 1, k)
             slot = found - 1
-            while slot and (scores[slot - 1], -docs[slot - 1]) < (score, -np.int64(doc)):
+            while slot and (scores[slot - 1], -docs[slot - 1]) < (score, -doc):
                 docs[slot], scores[slot] = docs[slot - 1], scores[slot - 1]
                 slot -= 1
             docs[slot], scores[slot] = doc, score
             if found == k:
                 threshold = scores[k - 1]
-    return docs[:found], scores[:found]
+    return found
 
 
-@njit(cache=True, nogil=True)
-def top_k_of_each(
-    tokens: NDArray[np.uint64], ends: Int64s, k: int, arrays: tuple[Any, ...]
-) -> tuple[Int64s, Int64s, Int64s]:
-    """Each hit's query, document and score. Query n's tokens end at `ends[n]`."""
-    hits = np.empty((3, len(ends) * k), np.int64)
+@compiled
+def top(handle: Any, query: Hashes, k: int) -> tuple[list[int], list[float]]:
+    hits = np.empty((2, max(k, 0)), np.int64)
+    found = _top_k(handle.arrays, query, hits[0], hits[1]) if k > 0 else 0
+    return list(hits[0, :found]), [weight / SCALE for weight in hits[1, :found]]
+
+
+@compiled
+def top_of_each(handle: Any, tokens: Hashes, ends: Int64s, k: int) -> Int64s:
+    """Each hit's query, document and weight, as three rows. Query n's tokens end at `ends[n]`."""
+    hits = np.empty((3, len(ends) * max(k, 0)), np.int64)
     start = found = 0
-    for query, end in enumerate(ends):
-        docs, scores = top_k(tokens[start:end], k, *arrays)
-        place = slice(found, found + len(docs))
-        hits[0, place], hits[1, place], hits[2, place] = query, docs, scores
-        start, found = end, found + len(docs)
-    return hits[0, :found], hits[1, :found], hits[2, :found]
+    for query, end in enumerate(ends if k > 0 else ends[:0]):
+        room = slice(found, found + k)
+        hits[0, room] = query
+        found += _top_k(handle.arrays, tokens[start:end], hits[1][room], hits[2][room])
+        start = end
+    return hits[:, :found]
+
+
+@compiled
+def score(handle: Any, query: Hashes, doc: int) -> float:
+    index, total = handle.arrays, 0
+    place = index.place_of[doc]
+    for token in query:
+        term = _term(index.vocabulary, token)
+        if term >= 0:
+            end = index.starts[term + 1]
+            posting = _gallop(index.places, index.starts[term], end, place)
+            if posting < end and index.places[posting] == place:
+                total += index.weights[posting]
+    return total / SCALE

@@ -1,9 +1,9 @@
 """The index from an exact name to the entities that bear it."""
 
+import bisect
 import re
 import unicodedata
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,6 @@ from oven.schemas.text import QUALIFIER, normalize
 # Columns that mentions and entities share. WordNet 3.1 renumbered its synsets, so `wordnet31_id`
 # is never compared with ImageNet's 3.0 offsets.
 IDENTIFIERS = ("wordnet30_id", "taxon_name", "commons_category")
-
-_NAMED = pl.Schema({"doc": pl.UInt32(), "name": pl.String()})
 
 
 class NameKind(IntEnum):
@@ -35,37 +33,50 @@ def normalize_all(texts: pl.Series) -> pl.Series:
     return pl.concat(pl.Series(list(map(normalize, c.to_list())), dtype=pl.String) for c in chunks)
 
 
-def write_names(folder: str, entities: pl.DataFrame, normal_titles: pl.Series) -> None:
-    """Names are keyed without their spaces, so that 'hotdog' finds 'Hot dog'."""
-    numbered = entities.with_row_index("doc")
-    title = pl.col("title")
-    columns = {
-        NameKind.QUALIFIED_TITLE: pl.when(title.str.ends_with(")")).then(
-            title.str.extract(f"^{QUALIFIER}$")
-        ),
-        NameKind.REDIRECT: pl.col("redirects"),
-        NameKind.ALIAS: pl.col("aliases"),
+def names_of(entities: pl.DataFrame) -> pl.DataFrame:
+    """Each name's `doc`, `kind` and `normal` form, in the order of the kinds."""
+    numbered, title = entities.with_row_index("doc"), pl.col("title")
+    qualified = pl.when(title.str.ends_with(")")).then(title.str.extract(f"^{QUALIFIER}$"))
+    in_leads = names_in_leads(entities["title"], entities["lead"]).rename({"row": "doc"})
+    written = {
+        NameKind.TITLE: numbered.select("doc", name=title),
+        NameKind.QUALIFIED_TITLE: numbered.select("doc", name=qualified).drop_nulls(),
+        NameKind.REDIRECT: _values(numbered, "redirects"),
+        NameKind.ALIAS: _values(numbered, "aliases"),
+        NameKind.LEAD: in_leads.filter(later=False),
+        NameKind.LATER_IN_LEAD: in_leads.filter(later=True),
     }
-    found: list[tuple[Any, ...]] = [(NameKind.TITLE, numbered["doc"], normal_titles)]
-    for kind, column in columns.items():
-        names = numbered.select("doc", name=column)
-        names = (names.explode("name") if kind >= NameKind.REDIRECT else names).drop_nulls()
-        found.append((kind, names["doc"], normalize_all(names["name"])))
-    in_leads = names_in_leads(entities["title"], entities["lead"])
-    for kind in (NameKind.LEAD, NameKind.LATER_IN_LEAD):
-        names = in_leads.filter(later=kind == NameKind.LATER_IN_LEAD)
-        found.append((kind, names["row"], normalize_all(names["name"])))
+    found = [(kind, named["doc"], normalize_all(named["name"])) for kind, named in written.items()]
     for identifier in IDENTIFIERS:
-        values = numbered.select("doc", identifier)
-        values = values.explode(identifier) if identifier.endswith("_id") else values
-        named = [(d, _identifier_key(identifier, v)) for d, v in values.drop_nulls().iter_rows()]
-        found.append((NameKind.IDENTIFIER, *pl.DataFrame(named, _NAMED, orient="row")))
-    keys = np.concatenate([hash_texts(n.str.replace_all(" ", "", literal=True)) for *_, n in found])
-    docs = np.concatenate([docs.to_numpy() for _, docs, _ in found])
-    kinds = np.concatenate([np.full(len(docs), kind, np.uint8) for kind, docs, _ in found])
-    order = pl.Series(keys).to_frame("key").with_row_index().sort("key", "index")["index"]
-    rows = order.to_numpy()
-    save_arrays(folder, name_keys=keys[rows], name_docs=docs[rows], name_kinds=kinds[rows])
+        named = _values(numbered, identifier)
+        keys = [_identifier_key(identifier, value) for value in named["name"]]
+        found.append((NameKind.IDENTIFIER, named["doc"], pl.Series(keys, dtype=pl.String)))
+    return pl.concat(
+        pl.DataFrame({"doc": docs, "normal": normals}).with_columns(kind=pl.lit(kind, pl.UInt8))
+        for kind, docs, normals in found
+    )
+
+
+def _values(numbered: pl.DataFrame, column: str) -> pl.DataFrame:
+    values = numbered.select("doc", name=column)
+    return (values.explode("name") if values["name"].dtype == pl.List else values).drop_nulls()
+
+
+class NameWriter:
+    """Names are keyed without their spaces, so that 'hotdog' finds 'Hot dog'."""
+
+    def __init__(self) -> None:
+        self._batches: list[pl.DataFrame] = []
+
+    def add(self, named: pl.DataFrame, first_doc: int) -> None:
+        keys = pl.Series(hash_texts(named["normal"].str.replace_all(" ", "", literal=True)))
+        keyed = named.select("kind", pl.col("doc") + first_doc).with_columns(key=keys)
+        self._batches.append(keyed.unique())
+
+    def write(self, folder: str) -> None:
+        names = pl.concat(self._batches).sort("key", "kind", "doc")
+        self._batches.clear()
+        save_arrays(folder, **{f"name_{column.name}s": column.to_numpy() for column in names})
 
 
 def _identifier_key(identifier: str, value: str) -> str:
@@ -81,14 +92,15 @@ class NameIndex:
         self._keys = map_array(folder, "name_keys")
         self._docs = map_array(folder, "name_docs")
         self._kinds = map_array(folder, "name_kinds")
+        self._key_at = self._keys.data  # NumPy's scalars would cost more than the search
 
     def find(self, normal: str) -> list[tuple[int, int]]:
         """(entity number, `NameKind`) for each name that has this normal form, spacing aside."""
-        key = np.uint64(hash_text(normal.replace(" ", "")))
-        start = self._keys.searchsorted(key)
-        if not normal or start == len(self._keys) or self._keys[start] != key:
+        key, keys = hash_text(normal.replace(" ", "")), self._key_at
+        start = bisect.bisect_left(keys, key)
+        if not normal or start == len(keys) or keys[start] != key:
             return []
-        span = slice(start, self._keys.searchsorted(key, "right"))
+        span = slice(start, bisect.bisect_right(keys, key, start))
         return list(zip(self._docs[span].tolist(), self._kinds[span].tolist(), strict=True))
 
     def find_all(self, normals: pl.Series) -> pl.DataFrame:

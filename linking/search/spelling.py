@@ -6,8 +6,7 @@ import string
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from oven.linking.lexicon.english import english
-from oven.linking.lexicon.wordnet import dictionary
+from oven.linking.lexicon import english, wordnet
 from oven.linking.search.bm25 import Bm25Index
 
 _MIN_LENGTH, _MAX_LENGTH, _TWO_SLIPS_FROM = 5, 24, 6
@@ -28,22 +27,18 @@ def corrections(word: str, index: Bm25Index) -> list[tuple[str, int]]:
 
 
 def listed_phrase(normal: str) -> str | None:
-    """The dictionary's name of several words that is one slip away, as 'madona lily' is."""
+    """WordNet's name of several words that is one slip away, as 'madona lily' is."""
     words = normal.split()
     for place, word in enumerate(words[:_MAX_WORDS] if len(words) > 1 else []):
         if _may_be_misspelt(word):
             for slip in sorted(_one_slip_from(word)):
-                if dictionary().lists(
-                    name := " ".join([*words[:place], slip, *words[place + 1 :]])
-                ):
+                if wordnet.offsets(name := " ".join([*words[:place], slip, *words[place + 1 :]])):
                     return name
     return None
 
 
 def _may_be_misspelt(word: str) -> bool:
-    return (
-        _MIN_LENGTH <= len(word) <= _MAX_LENGTH and word.isalpha() and not english().is_known(word)
-    )
+    return _MIN_LENGTH <= len(word) <= _MAX_LENGTH and word.isalpha() and not english.is_known(word)
 
 
 def _one_slip_from(word: str) -> set[str]:
@@ -58,7 +53,7 @@ def _one_slip_from(word: str) -> set[str]:
 @functools.cache
 def _nouns_by_initial() -> dict[str, list[str]]:
     nouns: dict[str, list[str]] = {}
-    for noun in sorted(english().words["noun"]):
+    for noun in sorted(english.lemmas("noun")):
         if noun.isalpha():
             nouns.setdefault(noun[0], []).append(noun)
     return nouns

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from oven.dataset.build import open_build
@@ -40,6 +41,11 @@ _LARGE_TABLE_BYTES = 1 << 24
 _LARGE_PIN_BYTES = 1 << 28
 _HEAD_ROWS = 1000
 _MAX_LINE_BYTES = 1 << 22
+_ONLY_TITLES = (
+    "no leads, redirects or aliases, so a label is linked only if it is close to a title. On "
+    "titles alone, iNaturalist's recall is 61.5%, against 95.0% with leads. For leads, run "
+    "`oven fetch wiki6m --out FOLDER` and set kb to the Wiki6M_ver_1_0.jsonl.gz that it brings."
+)
 _READERS = {"synonyms": read_synonyms, "blocklist": read_blocklist, "conceptnet": ConceptNet}
 
 
@@ -106,7 +112,7 @@ class LinkingCheck:
             return
         if dump_kind(path):
             read_entities(path)  # which refuses it unread, and says what to do
-        _read_head(path, read_entities)
+        _read_head(path, self._check_head_of_kb)
         self._postpone(
             f"kb: only the head of {path} was read, so overrides and class links were not looked "
             "up. The first build indexes it, which the estimates leave out.",
@@ -116,6 +122,13 @@ class LinkingCheck:
 
     def _open_kb(self) -> None:
         self._kb = open_kb(self._config.kb)
+        if not _has_other_names(self._kb.columns):
+            self._findings.notes.append(f"kb: it has {_ONLY_TITLES}")
+
+    def _check_head_of_kb(self, head: str) -> None:
+        entities = read_entities(head).to_arrow(compat_level=pl.CompatLevel.oldest())
+        if not _has_other_names({name: entities[name] for name in entities.column_names}):
+            self._findings.unchecked.append(f"kb: its first rows have {_ONLY_TITLES}")
 
     def _check_overrides(self) -> None:
         self._overrides = read_overrides(self._config.linking.overrides, self._kb)
@@ -191,6 +204,14 @@ class LinkingCheck:
             return
         name = "links" if settings.links else "splits"
         self._postpone(f"pin.{name}: its files are there, but too large to read now.", verify)
+
+
+def _has_other_names(columns: Mapping[str, pa.Array]) -> bool:
+    lengths = (
+        pc.binary_length(columns["lead"]),
+        *(pc.list_value_length(columns[name]) for name in ("redirects", "aliases")),
+    )
+    return any(pc.max(length).as_py() for length in lengths)
 
 
 def _files_of_build(path: str) -> list[str]:

@@ -17,10 +17,10 @@ from oven.storage.parquet import read_frame, write_frame
 _CODES = {r.value: REASONS.index(r) for r in (Reason.UNDECODABLE_IMAGE, Reason.IMAGE_TOO_LARGE)}
 _PHOTOS = pl.Schema(
     {
-        "image": pl.UInt64,
-        "hash": pl.Binary,
-        **dict.fromkeys(("photo_key", "source", "image_uri"), pl.String),
-        "held_out": pl.Boolean,
+        "image": pl.UInt64(),
+        "hash": pl.Binary(),
+        **dict.fromkeys(("photo_key", "source", "image_uri"), pl.String()),
+        "held_out": pl.Boolean(),
         "keys": pl.List(pl.String),
     }
 )

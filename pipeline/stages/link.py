@@ -9,7 +9,8 @@ import polars as pl
 from oven.linking import KnowledgeBase
 from oven.linking.class_links import apply_class_links
 from oven.linking.link_table import shared_linker
-from oven.linking.links import links_frame
+from oven.linking.linker import MENTIONS_IN_A_BATCH
+from oven.linking.mentions.class_list import ClassList, class_list
 from oven.pipeline.pins import pinned_links
 from oven.pipeline.plan import Plan
 from oven.pipeline.questions import fair_questions
@@ -21,8 +22,6 @@ from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 from oven.sources.reading import MENTION_COLUMNS
 from oven.storage.parquet import read_frame, write_frame
-
-_MENTIONS_IN_A_BATCH = 2000
 
 
 def _mentions_folder(plan: Plan, source: str) -> str:
@@ -39,12 +38,13 @@ def gather_tasks(plan: Plan) -> list[Task]:
 def gather(plan: Plan, folder: str, source: str) -> Summary:
     """Deal a source's mentions into batches. Equal texts go together, and share their look-ups."""
     mentions = distinct_mentions([read.folder_of(plan, p) for p in plan.sources[source].parts])
-    count = max(1, math.ceil(mentions.height / _MENTIONS_IN_A_BATCH))
+    count = max(1, math.ceil(mentions.height / MENTIONS_IN_A_BATCH))
     batch = (hash_texts(mentions["text"]) % count).astype(np.int64)
     mentions, sizes = mentions[np.argsort(batch)], np.bincount(batch, minlength=count)
     for number, (end, size) in enumerate(zip(sizes.cumsum(), sizes, strict=True)):
         chosen = mentions[end - size : end].sort(MENTION_COLUMNS)
         write_frame(f"{folder}/{number}.parquet", chosen)
+    write_frame(f"{folder}/labels.parquet", mentions.filter(question="").select(Mention._fields))
     return {"batches": count}
 
 
@@ -102,8 +102,14 @@ def _mentions(table: pl.DataFrame) -> list[Mention]:
 def link_batch(plan: Plan, folder: str, source: str, number: int) -> Summary:
     table = read_frame(f"{_mentions_folder(plan, source)}/{number}.parquet")
     linker = shared_linker(plan.linking.kb_folder, plan.config.linking, plan.linking.key)
-    write_frame(f"{folder}/links.parquet", table.hstack(links_frame(linker.link(_mentions(table)))))
+    links = linker.link_frame(_mentions(table), _class_list(_mentions_folder(plan, source)))
+    write_frame(f"{folder}/links.parquet", table.hstack(links))
     return {}
+
+
+@functools.lru_cache(maxsize=1)
+def _class_list(folder: str) -> ClassList:
+    return class_list(_mentions(read_frame(f"{folder}/labels.parquet")))
 
 
 def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Summary:

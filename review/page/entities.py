@@ -4,7 +4,6 @@ import polars as pl
 
 from oven.linking import KnowledgeBase
 from oven.schemas.qids import qid_number
-from oven.schemas.text import normalize
 
 _HITS = 20
 _MAX_LEAD = 240
@@ -32,10 +31,7 @@ def card(kb: KnowledgeBase, entity_id: str, title: str = "") -> Card:
 
 
 def search(kb: KnowledgeBase, text: str) -> list[Card]:
-    """The entity with this QID, or those with this name or alias and then the best titles."""
+    """The entity with this QID, or else what a search finds."""
     if (number := find_number(kb, text)) is not None:
         return [card(kb, f"Q{kb.qids[number]}")]
-    titles = [hit.entity_id for hit in kb.search(text, _HITS)]
-    named = sorted((kind, -kb.popularity(n), n) for n, kind in kb.names.find(normalize(text)))
-    found = dict.fromkeys([*(f"Q{kb.qids[n]}" for *_, n in named), *titles])
-    return [card(kb, entity_id) for entity_id in list(found)[:_HITS]]
+    return [card(kb, hit.entity_id) for hit in kb.search(text, _HITS)]

@@ -10,9 +10,10 @@ from helpers import edit_json, oven
 
 from oven.dataset import diff, export, open_build, verify
 from oven.evaluation import evaluate
-from oven.linking import open_kb
+from oven.linking import Linker, LinkingSettings, Mention, open_kb, search
 from oven.linking.ranker.encoder import Encoder, find_encoder
 from oven.pipeline import build
+from oven.storage import files
 
 
 @pytest.fixture
@@ -58,6 +59,24 @@ def test_a_knowledge_base_an_encoder_and_a_baselines_predictions_open(stored):
     assert encoder.encode("crane") @ encoder.encode("crane") == pytest.approx(1, abs=1e-4)
     scored = evaluate(stored / "dataset", stored / "baseline/predictions.jsonl").to_json()
     assert scored["splits"]["test"]["missing"] == 0
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_knowledge_base_is_indexed_again_once_and_links_as_a_new_one(stored, remote, monkeypatch):
+    before = {path: path.read_bytes() for path in (stored / "kb").iterdir()}
+    folder = f"memory://{stored.parent.name}/kb" if remote else stored / "kb"
+    for path in before if remote else ():
+        files.copy(str(path), f"{folder}/{path.name}")
+    old, new = open_kb(folder), open_kb(stored / "entities.csv")
+    assert (old.info.format_version, new.info.format_version) == (1, 2)
+    texts = ["wild duck", "Anas platyrhynchos", "barn owl", "737", "a dish", "bird"]
+    assert search(old, texts).equals(search(new, texts))
+    settings = LinkingSettings(encoder="none")
+    mentions = list(map(Mention, texts))
+    assert Linker(old, settings).link(mentions) == Linker(new, settings).link(mentions)
+    monkeypatch.setattr("oven.linking.kb.store.write_indexes", None)
+    assert open_kb(folder).search("barn owl")[0].entity_id == "Q25317"
+    assert {path: path.read_bytes() for path in (stored / "kb").iterdir()} == before
 
 
 def test_pinning_keeps_every_row_that_breaks_no_promise(stored):

@@ -32,8 +32,8 @@ CASES = [
     ),
     (
         "Aus albus",
-        "Aus albus is a species in the family Aidae known by the common names fen stars and bogwort.",
-        "+fen stars|+bogwort",
+        "Aus albus is a species in the family Aidae known by the common names fen stars and bog.",
+        "+fen stars|+bog",
     ),
     (
         "Aus albus",

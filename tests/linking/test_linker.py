@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from oven.linking import Linker, LinkingSettings, Mention, link
 from oven.linking.ranker.encoder import find_encoder
-from oven.linking.ranker.expansion import ConceptNet, lead_terms
+from oven.linking.ranker.expansion import ConceptNet
 from oven.pipeline import build, build_kb
 from oven.schemas.errors import InputError
 from oven.schemas.reasons import Reason
@@ -98,7 +98,7 @@ def kb(tmp_path_factory):
 
 
 def linker(kb, **settings):
-    return Linker(kb, LinkingSettings(**{"encoder": "none"} | settings))
+    return Linker(kb, LinkingSettings(**settings))
 
 
 def result(kb, mention, **settings):
@@ -236,18 +236,18 @@ def test_digits_are_linked_only_as_part_of_a_name(kb, mention, expected):
 def test_an_override_names_a_class_number(kb, tmp_path):
     (tmp_path / "labels.csv").write_text("id,text\na,0\nb,1\n")
     (tmp_path / "names.csv").write_text("label,entity_id\n0,Q29\n")
-    settings = LinkingSettings(encoder="none", overrides=str(tmp_path / "names.csv"))
+    settings = LinkingSettings(overrides=str(tmp_path / "names.csv"))
     links = link(tmp_path / "labels.csv", kb, settings).links
     assert links.select("entity_text", "reason").rows() == [("Mallard", None), (None, "number")]
 
 
-def test_the_default_encoder_is_asked_for_at_one_commit(monkeypatch):
+def test_the_measured_encoder_is_asked_for_at_one_commit(monkeypatch):
     asked = []
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download", lambda *_, revision=None: asked.append(revision)
     )
-    find_encoder(LinkingSettings().encoder)
+    find_encoder("Xenova/all-MiniLM-L6-v2")
     assert len(asked) == 2 and all(re.fullmatch("[0-9a-f]{40}", str(one)) for one in asked)
 
 
@@ -286,10 +286,9 @@ def test_an_unrelated_description_does_not_help_a_namesake(tmp_path):
         (tmp_path / "kb.csv").write_text(
             f"qid,title,description,types,aliases\nQ1,Gazebo\nQ2,Gazebo,{filled}\n"
         )
-        outcome = linker(build_kb(tmp_path / "kb.csv", tmp_path / "kb")).outcome(
-            Mention("gazebo", "scene")
-        )
-        shares += [o.share for o in outcome.ranking.options if o.candidate.profile.entity.qid == 2]
+        own = linker(build_kb(tmp_path / "kb.csv", tmp_path / "kb"), min_confidence=1)
+        (found,) = own.link([Mention("gazebo", "scene")])
+        shares += [option.confidence for option in found.runners_up if option.entity_id == "Q2"]
     assert shares[1] < shares[0]
 
 
@@ -339,12 +338,6 @@ def test_conceptnet(kb, tmp_path):
     assert result(kb, Mention("za", "food"), conceptnet=path, synonyms=tmp_path / "s.csv") == "Taco"
 
 
-def test_lead_terms_are_weighted_by_tf_idf(kb):
-    weights = lead_terms("A taco is a taco, and no crane or unlisted thing.", kb.bm25)
-    taco, crane = kb.bm25.idf(["taco", "crane"])
-    assert weights == {"taco": 1.0, "crane": pytest.approx(crane / (2 * taco))}
-
-
 def test_titles_and_leads_are_enough(tmp_path):
     articles = [
         ("Q1", "Mallard", "The mallard (Anas platyrhynchos) is a dabbling duck."),
@@ -370,7 +363,7 @@ def test_any_text_gets_a_link_or_a_reason_whatever_its_batch(kb, mentions):
     assert links == [linker(kb).link([mention])[0] for mention in mentions]
     for found in links:
         assert 0 <= found.confidence <= 1
-        assert found.reason in set(Reason) if found.entity_id is None else found.confidence >= 0.65
+        assert found.reason in set(Reason) if found.entity_id is None else found.confidence >= 0.6
 
 
 @pytest.fixture(scope="module")
@@ -379,11 +372,11 @@ def tiny_encoder(tmp_path_factory):
 
 
 def test_an_encoder_from_a_folder_decides_what_words_cannot(kb, tiny_encoder):
-    def first(**settings):
-        ranking = linker(kb, **settings).outcome(Mention("crane", context="like a heron")).ranking
-        return ranking.options[0].candidate.profile.entity.title
-
-    assert (first(), first(encoder=tiny_encoder)) == ("Crane (machine)", "Crane (bird)")
+    mention = Mention("crane", context="like a heron")
+    without, with_it = (
+        result(kb, mention, min_confidence=0, encoder=name) for name in ("none", tiny_encoder)
+    )
+    assert (without, with_it) == ("Crane (machine)", "Crane (bird)")
 
 
 def test_an_encoder_that_cannot_load_is_an_error(kb, tmp_path, monkeypatch):
@@ -403,7 +396,7 @@ def test_the_command(kb, tmp_path, capsys):
         "ID;Text;Kind\n007;tacos;food\n-8;nan;\n=9;pizza;\n10;crane;\n"
     )
     (tmp_path / "o.csv").write_text("source,answer,qid\n,Pizza,DROP\n,a crane,q17\n,soup,Q10\n")
-    options = ["--kb", kb.folder, "--encoder", "none", "--overrides", tmp_path / "o.csv"]
+    options = ["--kb", kb.folder, "--overrides", tmp_path / "o.csv"]
     assert (
         oven("link", tmp_path / "in.csv", *options, "--out", tmp_path / "l.tsv", "--explain") == 0
     )
@@ -424,7 +417,7 @@ def test_the_command(kb, tmp_path, capsys):
 @pytest.mark.slow
 def test_workers_do_not_change_links(kb, tmp_path, monkeypatch, tiny_encoder):
     monkeypatch.setattr("oven.linking.link_table._WORTH_A_PROCESS", 1)
-    monkeypatch.setattr("oven.linking.link_table._MENTIONS_IN_A_CHUNK", 7)
+    monkeypatch.setattr("oven.linking.link_table.MENTIONS_IN_A_BATCH", 7)
     texts = random.Random(0).choices(["crane", "tacos", "pizza", "petunia"], k=40)
     table = pl.DataFrame({"text": texts, "context": [f"heron {n}" for n in range(40)]})
     table.with_row_index("id").write_csv(tmp_path / "in.csv")
@@ -447,7 +440,7 @@ def test_bad_overrides(kb, tmp_path, rows, message):
     (tmp_path / "in.csv").write_text("id,text\n1,pizza\n")
     (tmp_path / "o.csv").write_text(f"label,entity_id\n{rows}\n")
     with pytest.raises(InputError, match=message):
-        link(tmp_path / "in.csv", kb, LinkingSettings(encoder="none", overrides=tmp_path / "o.csv"))
+        link(tmp_path / "in.csv", kb, LinkingSettings(overrides=tmp_path / "o.csv"))
 
 
 @pytest.mark.slow
@@ -458,7 +451,7 @@ def test_overrides_in_a_build(inputs, monkeypatch):
         "source\tlabel\tentity_id\n\tpizza\tQ81\nfood101\tpizza\tQ503\nfood101\tApple pie\tdrop\n"
         "\tn02951358\tQ726\n\tgreen\tQ1493\nvqa_v2\tsushi\tQ81\n"
     )
-    monkeypatch.setattr(Linker, "link", lambda *_: pytest.fail("linked again"))
+    monkeypatch.setattr(Linker, "link_frame", lambda *_: pytest.fail("linked again"))
     config = write_config(inputs, sources, linking='overrides = "o.tsv"')
     built = build(config, inputs / "out", workers=1)
     changed = built.rows().filter(link_method="override")
@@ -476,7 +469,7 @@ def test_overrides_in_a_build(inputs, monkeypatch):
 def test_an_override_hits_only_its_own_label(kb, tmp_path):
     (tmp_path / "in.csv").write_text("id,text\n1,10\n2,w\n3,C\n4,a-10\n5,A & W\n-a,c++\n")
     (tmp_path / "o.csv").write_text("label,qid\nA-10,Q24\na&w,Q24\nC++,Q24\n")
-    options = ["--kb", kb.folder, "--encoder", "none", "--overrides", tmp_path / "o.csv"]
+    options = ["--kb", kb.folder, "--overrides", tmp_path / "o.csv"]
     assert oven("link", tmp_path / "in.csv", *options, "--out", tmp_path / "l.tsv") == 0
     links = pl.read_csv(tmp_path / "l.tsv", separator="\t").filter(method="override")
     assert links["id"].to_list() == ["4", "5", "-a"]
@@ -489,6 +482,6 @@ def test_an_override_may_name_a_merged_qid_and_a_wordnet_id(tmp_path):
     (tmp_path / "kb.csv").write_text("qid,title,merged_qids\nQ144,Dog,Q9\n")
     (tmp_path / "fix.csv").write_text("label,entity_id\nn02084071,Q9\n")
     (tmp_path / "in.csv").write_text("id,text,wordnet30_id\n1,pup,n02084071\n2,pup,02084071-n\n")
-    settings = LinkingSettings(encoder="none", overrides=str(tmp_path / "fix.csv"))
+    settings = LinkingSettings(overrides=str(tmp_path / "fix.csv"))
     links = link(tmp_path / "in.csv", tmp_path / "kb.csv", settings).links
     assert links.select("entity_id", "method").rows() == [("Q144", "override")] * 2

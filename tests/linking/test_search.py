@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
-from oven.linking import open_kb
-from oven.linking.search.bm25 import IDF_FLOOR, Bm25Index, write_index
+from oven.linking import open_kb, search
+from oven.linking.search.bm25 import Bm25Index
+from oven.linking.search.bm25_writing import IDF_FLOOR, K1, Field, write_fielded_index, write_index
 from oven.pipeline import build_kb
 from oven.schemas.errors import InputError
 
@@ -46,6 +48,94 @@ def test_top_k_is_exact_on_long_skewed_lists(tmp_path):
     chance = np.random.default_rng(0)
     texts = [[str(w) for w in chance.zipf(1.4, chance.integers(1, 7)) % 500] for _ in range(5200)]
     check_against_rank_bm25(tmp_path, texts[200:], texts[:200], 10)
+
+
+def plain_bm25f(documents, fields, query):
+    scores = [0.0] * len(documents)
+    lengths = [[len(d[f]) for d in documents if d[f]] or [1] for f in range(len(fields))]
+    averages = [sum(filled) / len(filled) for filled in lengths]
+    for token in query:
+        holders = [n for n, d in enumerate(documents) if any(token in words for words in d)]
+        idf = math.log(1 + (len(documents) - len(holders) + 0.5) / (len(holders) + 0.5))
+        for n in holders:
+            count = sum(
+                weight * words.count(token) / (1 - b + b * len(words) / average)
+                for words, (weight, b), average in zip(documents[n], fields, averages, strict=True)
+            )
+            scores[n] += idf * count * (K1 + 1) / (count + K1)
+    return scores
+
+
+def check_against_plain_bm25f(folder, documents, queries, k, batch_size):
+    fields = [Field(3, 0.75), Field(0.5, 0.3)]
+    texts = pl.DataFrame([list(map(" ".join, d)) for d in documents], ["a", "b"], orient="row")
+    write_fielded_index(str(folder), "batched", texts.iter_slices(batch_size), fields)
+    write_fielded_index(str(folder), "whole", [texts], fields)
+    index, whole = (Bm25Index(str(folder), name) for name in ("batched", "whole"))
+    together = index.top_of_each(queries, k)
+    for number, query in enumerate(queries):
+        expected = plain_bm25f(documents, fields, query)
+        docs, scores = index.top(query, len(documents))
+        assert sorted(docs) == [n for n, score in enumerate(expected) if score]
+        assert scores == pytest.approx([expected[doc] for doc in docs], abs=1e-5)
+        order = [(-score, doc) for doc, score in zip(docs, scores, strict=True)]
+        assert order == sorted(order)
+        assert index.top(query, k) == whole.top(query, k) == (docs[:k], scores[:k])
+        assert [index.score(query, doc) for doc in docs[:k]] == scores[:k]
+        of_query = together.filter(query=number)
+        assert (of_query["doc"].to_list(), of_query["score"].to_list()) == (docs[:k], scores[:k])
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(*[st.lists(TOKENS, max_size=7)] * 2), min_size=1, max_size=40),
+    st.lists(st.lists(TOKENS | st.just("z"), max_size=6), min_size=1, max_size=5),
+    st.integers(1, 6),
+    st.integers(5, 40),
+)
+def test_fields_are_scored_by_bm25f(tmp_path, documents, queries, k, batch_size):
+    check_against_plain_bm25f(tmp_path, documents, queries, k, batch_size)
+
+
+def test_the_fielded_top_k_is_exact_across_blocks(tmp_path):
+    chance = np.random.default_rng(0)
+
+    def words(most):
+        return [str(word) for word in chance.zipf(1.3, chance.integers(0, most)) % 300]
+
+    documents = [(words(4), words(30)) for _ in range(1500)]
+    check_against_plain_bm25f(tmp_path, documents, [words(6) for _ in range(60)], 5, 400)
+
+
+def test_search_finds_other_names_and_words_of_leads_but_a_title_first(tmp_path):
+    (tmp_path / "kb.tsv").write_text(
+        "qid\ttitle\taliases\tlead\n"
+        "Q1\tAus albus\t\tAus albus, the bog star or fen star, is a herb of peat.\n"
+        "Q2\tBog star bog\t\tA bog of the bog star.\n"
+        "Q3\tBog Star\t\t\n"
+        "Q4\tHot dog\tfrankfurter\t\n"
+        "Q5\tC\t\t\n"
+        "Q6\tC++\t\t\n"
+    )
+    kb = open_kb(tmp_path / "kb.tsv")
+    expected = {
+        "bog star": ["Q3", "Q1", "Q2"],
+        "fen star": ["Q1", "Q3", "Q2"],
+        "peat": ["Q1"],
+        "frankfurter": ["Q4"],
+        "hotdog": ["Q4"],
+        "c++": ["Q6", "Q5"],
+    }
+    assert {text: [hit.entity_id for hit in kb.search(text)] for text in expected} == expected
+    assert search(kb, expected)["entity_id"].to_list() == [q for e in expected.values() for q in e]
+    assert kb.search("bog star", top=1) == kb.search("bog star")[:1]
+    assert kb.bm25.top(["peat"], 3) == ([], [])
+
+
+@pytest.mark.parametrize("lead", ["", "?"])
+def test_a_knowledge_base_without_any_word(tmp_path, lead):
+    (tmp_path / "kb.csv").write_text(f"qid,title,lead\nQ1,!!!,{lead}\n")
+    assert open_kb(tmp_path / "kb.csv").search("word") == []
 
 
 @pytest.fixture

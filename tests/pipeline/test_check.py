@@ -45,6 +45,19 @@ def test_a_check_counts_what_a_build_reads_and_leaves_nothing(inputs, demo_confi
     assert all(facts.counts for facts in DATASETS.values())
 
 
+@pytest.mark.parametrize("large", [False, True])
+def test_a_knowledge_base_of_titles_alone_gets_one_note(inputs, large, request, tmp_path):
+    if large:
+        request.getfixturevalue("all_is_large")
+    config = write_config(inputs, ["food101"], SKIP)
+    assert not [note for note in check(config).notes if "no leads" in note]
+    pl.read_csv(inputs / "entities.csv").select("qid", "title").write_csv(inputs / "titles.csv")
+    with_kb(config, "titles.csv")
+    for notes in (check(config).notes, build(config, tmp_path / "out", workers=1).manifest.notes):
+        (note,) = (note for note in notes if "no leads" in note)
+        assert "61.5%" in note and "oven fetch wiki6m" in note
+
+
 def test_the_command_prints_estimates_without_importing_beam(demo_config):
     code = (
         "import sys; from oven.cli.main import main; "

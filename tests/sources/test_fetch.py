@@ -248,7 +248,7 @@ def published(tmp_path_factory):
     titles = (line.split(",")[:2] for line in entities_csv().splitlines()[1:] if '"' not in line)
     rows = (f'{{"wikidata_id": "{qid}", "wikipedia_title": "{title}"}}\n' for qid, title in titles)
     contents = {file.path: BODY for kb in KNOWLEDGE_BASES.values() for file in kb.files}
-    contents["wiki6m/Wiki6M_ver_1_0_title_only.jsonl"] = "".join(rows).encode()
+    contents["wiki6m/Wiki6M_ver_1_0.jsonl.gz"] = gzip.compress("".join(rows).encode())
     for file in {file for entry in DATASETS.values() for file in entry.files}:
         folder, *_, name = file.path.split("/")
         if name in samples[folder]:

@@ -1,15 +1,15 @@
 """What to ask the services for: the names that the linker would try."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from oven.linking.blocklist import Blocklist
 from oven.linking.kb.api.wikipedia import MAX_NAME_BYTES
-from oven.linking.mentions.answers import read_answer
-from oven.linking.mentions.labels import read_label
-from oven.linking.mentions.parsed import Reading, with_variants
-from oven.linking.mentions.senses import with_sense
-from oven.linking.ranker.expansion import lookup_key, read_synonyms, synonyms_for
+from oven.linking.mentions.batch import parse
+from oven.linking.mentions.identifiers import with_identifiers
+from oven.linking.mentions.parsed import Parsed
+from oven.linking.ranker.expansion import Expansion, lookup_key
 from oven.schemas.config import LinkingSettings
 from oven.schemas.errors import InputError
 from oven.schemas.records import Mention
@@ -37,33 +37,27 @@ def refuse_too_many(count: int, what: str) -> None:
 
 def wanted_names(mentions: Iterable[Mention], settings: LinkingSettings) -> Wanted:
     """Stops at the first label past the limit, so `mentions` may be long and lazy."""
-    blocklist = Blocklist.of(settings)
-    synonyms = read_synonyms(settings.synonyms) if settings.synonyms else {}
-    wanted = Wanted()
-    for mention in mentions:
-        if mention.given_id or blocklist.blocks(mention) or not (readings := _add(wanted, mention)):
-            continue
-        wanted.labels.add(lookup_key(mention.text))
+    blocklist, wanted = Blocklist.of(settings), Wanted()
+    expansion = Expansion(settings.model_copy(update={"conceptnet": None}))
+    meant = (mention if mention.question else with_identifiers(mention) for mention in mentions)
+    usable = (
+        mention for mention in meant if not mention.given_id and not blocklist.blocks(mention)
+    )
+    while batch := list(itertools.islice(usable, MAX_LABELS + 1)):
+        added = _add(wanted, batch)
+        wanted.labels.update(lookup_key(mention.text) for mention, _ in added)
         refuse_too_many(len(wanted.labels), "distinct labels")
-        for term in {t for r in readings for t in synonyms_for(mention.text, r, synonyms)}:
-            _add(wanted, mention._replace(text=term.text))
+        _add(wanted, [term.mention for pair in added for term in expansion.terms(*pair)])
     return wanted
 
 
-def _add(wanted: Wanted, mention: Mention) -> list[Reading]:
-    """The linker asks if 'fish and chips' is one name. That is not known yet, so both are read."""
-    if not normalize(mention.text):
-        return []
-    read = read_answer if mention.question else read_label
-    in_parts, whole = read(mention, lambda _: False), read(mention, lambda _: True)
-    readings = [reading for reading in (in_parts, whole) if isinstance(reading, Reading)]
-    if isinstance(in_parts, Reading):
-        wanted.searches.update(_searches(mention, in_parts))
-    if readings:
-        wanted.titles.update(_written_names(mention))
-    for reading in readings:
-        wanted.titles.update(_titles(with_sense(reading)))
-    return readings
+def _add(wanted: Wanted, mentions: list[Mention]) -> list[tuple[Mention, Parsed]]:
+    pairs = zip(mentions, parse(mentions).parsed, strict=True)
+    added = [(mention, parsed) for mention, parsed in pairs if isinstance(parsed, Parsed)]
+    for mention, parsed in added:
+        wanted.searches.update(_searches(mention, parsed))
+        wanted.titles.update(_written_names(mention), _titles(parsed))
+    return added
 
 
 def _written_names(mention: Mention) -> list[str]:
@@ -71,20 +65,18 @@ def _written_names(mention: Mention) -> list[str]:
     return [" ".join(name.replace("_", " ").split()) for name in names if name]
 
 
-def _searches(mention: Mention, reading: Reading) -> list[str]:
-    forms = (f.normal for f in (*reading.forms, *reading.cuts) if set(f.edits) <= _SEARCHED_EDITS)
+def _searches(mention: Mention, parsed: Parsed) -> list[str]:
+    forms = (f.normal for f in parsed.forms if set(f.edits.split()) <= _SEARCHED_EDITS)
     # Wikidata's search needs the punctuation, so of two ways to write a name the first is kept.
     names: dict[str, str] = {}
-    for name in (reading.name, mention.taxon_name, *forms):
+    for name in (parsed.name, mention.taxon_name, *forms):
         if normalize(name) and len(name.encode()) <= MAX_NAME_BYTES:
             names.setdefault(normalize(name), " ".join(name.lower().split()))
     return list(names.values())[:_SEARCHES_FOR_A_MENTION]
 
 
-def _titles(reading: Reading) -> Iterator[str]:
+def _titles(parsed: Parsed) -> Iterator[str]:
     """Wikipedia minds case after the first letter, and most titles have one of two patterns."""
-    forms = (*reading.forms, *reading.cuts, *reading.other_names)
-    variants = (variant.normal for form in forms for variant in with_variants(form))
-    for name in (reading.name, *variants, *reading.broader):
+    for name in (parsed.name, *(form.normal for form in parsed.forms), *parsed.broader):
         yield name[:1].upper() + name[1:]
         yield name.title()

@@ -94,7 +94,7 @@ function drawHits() {
     marked: place === search.marked,
     choose: () => act(() => choose(entity)),
   }));
-  byId("hits").replaceChildren(...(cards.length ? cards : ["No title holds these words."]));
+  byId("hits").replaceChildren(...(cards.length ? cards : ["No entity has these words."]));
   cards[search.marked]?.scrollIntoView({ block: "nearest" });
 }
 
