@@ -22,8 +22,7 @@ FILE_WEIGHTS["bare_labels"] = 0.3
 ENCODER_WEIGHTS = {"meaning_gain": [1.1], "meaning_loss": [-0.8]}
 _STARTS = {
     "is_a_label": -9, "with_comma": 6, "type_fits": 2, "as_food": 2, "whole_answer": 2,
-    "with_asked_noun": 1.5, "another_type": -3, "in_a_phrase": 1, "asks_behind_the_camera": 6,
-    "guessed_qualifier": -2,
+    "with_asked_noun": 1.5, "in_a_phrase": 1, "asks_behind_the_camera": 6,
     "title_adds_maker_or_nickname": 4, "is_a_work_or_person": -3, "only_modifies": -3,
     "proper_title": -2, "with_article": -2, "accented": -2, "title_hit": -2, "text_hit": -2,
     "cut_place": -2, "without_make": -2, "punctuated": -2, "respelt": -1, "to_rare_word": -2,
@@ -38,7 +37,7 @@ _NEVER_POSITIVE = """about_in_rivals about_something_else accented ambiguous_nam
     label_words_missing loose_alias minor_sense missed_synonyms name_unconfirmed plural proper_alias
     proper_title qualifier_unexplained reordered respaced respelt twice type_clashes unsure_sense
     with_article rarer_meaning later_sense one_word_unconfirmed younger_twin younger_namesake
-    species_for_a_group group_for_a_species possessive punctuated guessed_sense guessed_qualifier"""
+    species_for_a_group group_for_a_species possessive punctuated"""
 PRIORS = {
     name: (
         _STARTS.get(name, 0.0),
@@ -47,6 +46,8 @@ PRIORS = {
     )
     for name in (*_STARTS, *_NEVER_NEGATIVE.split(), *_NEVER_POSITIVE.split())
 }
+# Too few rows show these, and a wrong link costs more than a missed one.
+PRIORS |= dict.fromkeys(("guessed_qualifier", "another_type"), (-3.0, None, -3.0))
 
 
 def class_lists(examples: Sequence[Example]) -> dict[str, ClassList]:

@@ -40,7 +40,7 @@ def write_inputs(folder: Path, rows: int, entities: int) -> Path:
 
     cap = max(1, round(_CAP * rows / entities))
     config = (
-        'kb = "kb"\nimages = "skip"\n[linking]\nencoder = "none"\n'
+        'kb = "kb"\nimages = "skip"\n'
         f"[splits]\nmax_train_per_entity = {cap}\nmax_eval_per_entity = {cap}\n"
     )
     category = "http://commons.wikimedia.org/wiki/Category:" + pl.col("title")

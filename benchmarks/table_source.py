@@ -14,7 +14,7 @@ from oven.pipeline import build_kb
 from oven.schemas.hashing import draw, format_ids
 
 ROWS, LABELS = 5_000_000, 20_000
-_CONFIG = 'kb = "kb"\nimages = "skip"\n[linking]\nencoder = "none"\n'
+_CONFIG = 'kb = "kb"\nimages = "skip"\n'
 
 
 def write_inputs(args: Namespace, folder: Path) -> dict[str, Path]:

@@ -10,14 +10,13 @@ import polars as pl
 
 from oven.linking.blocklist import Blocklist
 from oven.linking.kb.store import Entity, KnowledgeBase
-from oven.linking.links import Link, RunnerUp, links_frame
+from oven.linking.links import RUNNERS_UP, Link, RunnerUp, links_frame, replaced
 from oven.schemas.config import LinkingSettings
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 from oven.schemas.text import first_few, normalize
 
 METHOD = "class_link"
-_RUNNERS_UP = 3
 _MOST_FOR_A_TWIN = 0.99
 _POINTS_ELSEWHERE = re.compile(r"[^.]* may refer to")  # a lead's first sentence
 # What is named after a thing and is never a class of these datasets, by description and by type.
@@ -71,13 +70,13 @@ def resolve_class_links(
 def _resolve(row: Articles, kb: KnowledgeBase, settings: LinkingSettings) -> Link:
     if twins := _bearers(row.titles, kb):
         if _stands_out(twins, settings):
-            return Link(*twins[0], METHOD, None, twins[1 : _RUNNERS_UP + 1])
+            return Link(*twins[0], METHOD, None, twins[1 : RUNNERS_UP + 1])
         return Link(method=METHOD, reason=Reason.AMBIGUOUS_TITLE.value, runners_up=twins)
     general = next(filter(None, (_bearers([title], kb) for title in row.broader)), ())
     if general and settings.allow_broader and _stands_out(general, settings):
         return Link(*general[0], "broader")
     reason = Reason.ARTICLE_NOT_IN_KB if row.titles else Reason.NO_ARTICLE
-    return Link(method=METHOD, reason=reason.value, runners_up=general[:_RUNNERS_UP])
+    return Link(method=METHOD, reason=reason.value, runners_up=general[:RUNNERS_UP])
 
 
 def _bearers(titles: Sequence[str], kb: KnowledgeBase) -> tuple[RunnerUp, ...]:
@@ -135,10 +134,8 @@ def apply_class_links(links: pl.DataFrame, by_class: Mapping[str, Link]) -> pl.D
         # Where popularity cannot choose among twins, the linker's choice of one of them stands.
         twins = link.runners_up if link.reason == Reason.AMBIGUOUS_TITLE else ()
         if entity_id not in (twin.entity_id for twin in twins):
-            found[place] = link._replace(runners_up=link.runners_up[:_RUNNERS_UP])
-    places = pl.Series("place", list(found), pl.get_index_type())
-    new = links_frame(list(found.values())).with_columns(places)
-    return links.with_row_index("place").update(new, on="place", include_nulls=True).drop("place")
+            found[place] = link._replace(runners_up=link.runners_up[:RUNNERS_UP])
+    return replaced(links, list(found), links_frame(list(found.values())))
 
 
 def unlinked_classes(links: pl.DataFrame) -> Iterator[str]:

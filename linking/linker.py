@@ -8,11 +8,11 @@ import polars as pl
 
 from oven.linking.blocklist import Blocklist
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.links import SCHEMA, Link, links_frame, links_of, replaced
+from oven.linking.links import RUNNERS_UP, SCHEMA, Link, links_frame, links_of, replaced
 from oven.linking.mentions.class_list import ALONE, ClassList
 from oven.linking.mentions.parsed import Parsed
 from oven.linking.ranker.candidates import Finder
-from oven.linking.ranker.choosing import RUNNERS_UP, choices_of, decide
+from oven.linking.ranker.choosing import choices_of, decide
 from oven.linking.ranker.encoder import Encoder, find_encoder
 from oven.linking.ranker.expansion import Expansion, Term
 from oven.linking.ranker.meaning import with_meaning

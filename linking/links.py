@@ -7,6 +7,8 @@ import polars as pl
 
 from oven.schemas.output import LINK_SCHEMA
 
+RUNNERS_UP = 3  # that a link keeps
+
 
 class RunnerUp(NamedTuple):
     entity_id: str

@@ -17,9 +17,6 @@ _CONFIG = """\
 seed = 0
 kb = "entities.csv"
 images = "reference"
-
-[linking]
-encoder = "none"  # so that the demo downloads nothing
 """
 
 

@@ -16,8 +16,7 @@ from oven.schemas.text import normalize
 
 class ParsedBatch(NamedTuple):
     parsed: list[Parsed | Reason]  # for each mention
-    traits: pl.Series  # of each answer, as words
-    cues: pl.DataFrame  # of each question
+    doubts: pl.DataFrame  # the cues of each question, and the traits of its answer
 
 
 def parse(mentions: Sequence[Mention]) -> ParsedBatch:
@@ -36,4 +35,11 @@ def parse(mentions: Sequence[Mention]) -> ParsedBatch:
             one, shown = parse_label(mention), "is_a_label"
         parsed.append(one)
         traits.append(shown)
-    return ParsedBatch(parsed, pl.Series(traits, dtype=pl.String), cues)
+    return ParsedBatch(parsed, cues.hstack(flags(pl.Series(traits, dtype=pl.String))))
+
+
+def flags(texts: pl.Series) -> pl.DataFrame:
+    """A column for each word that the texts hold."""
+    words = sorted({word for text in texts.unique() for word in text.split()})
+    padded = " " + texts + " "
+    return pl.DataFrame({word: padded.str.contains(f" {word} ", literal=True) for word in words})

@@ -154,7 +154,7 @@ def _closest(found: pl.DataFrame, siblings: Set[str]) -> pl.DataFrame:
         (kind <= NameKind.QUALIFIED_TITLE)
         & (synonym >= 0)
         & (distance <= 1)
-        & ~edits.str.contains("cut|implied")
+        & ~edits.str.contains("cut|implied|with_gloss|with_its")
     )
     in_part = is_hit & ~pl.col("name").str.contains(pl.col("normal"), literal=True)
     closeness = (is_hit, in_part, distance, kind, synonym.abs())

@@ -5,19 +5,18 @@ from collections.abc import Sequence, Set
 import numpy as np
 import polars as pl
 
-from oven.linking.links import SCHEMA
+from oven.linking.links import RUNNERS_UP, SCHEMA
 from oven.linking.mentions.answers import REASON_OF_TRAIT
 from oven.linking.mentions.batch import parse
 from oven.linking.mentions.parsed import Parsed
 from oven.linking.mentions.questions import REASON_OF_CUE
 from oven.linking.ranker.candidates import TITLE_HIT, Finder
-from oven.linking.ranker.features import features, flags
+from oven.linking.ranker.features import features
 from oven.linking.ranker.model import FAMILIES, Choices, Weights, rank, terms
 from oven.linking.search.names import NameKind
 from oven.schemas.reasons import Reason
 from oven.schemas.records import Mention
 
-RUNNERS_UP = 3
 _TELLING = 1.0  # what a cue must add to "no entity" to be given as the reason
 _REASONS = {
     cue: reason.value
@@ -48,7 +47,7 @@ def choices_of(mentions: Sequence[Mention], finder: Finder, siblings: Set[str]) 
     return Choices(
         batch.parsed,
         table,
-        batch.cues.hstack(flags(batch.traits)),
+        batch.doubts,
         found.with_columns(family=families.gather(found["parsed"])),
         features(distinct, found, known),
     )

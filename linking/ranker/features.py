@@ -7,6 +7,7 @@ import polars as pl
 from oven.linking.lexicon import english, wordnet
 from oven.linking.lexicon.entity_types import LIVING, NAMED, NEVER_BY_DEFAULT, TYPE, fit
 from oven.linking.lexicon.wordnet import Sense
+from oven.linking.mentions.batch import flags
 from oven.linking.mentions.parsed import Parsed
 from oven.linking.ranker.bags import Bags
 from oven.linking.ranker.candidates import TEXT_HIT, TITLE_HIT
@@ -34,13 +35,6 @@ _WORDS = (
     "head_fit",
     "head_is_abstract",
 )
-
-
-def flags(texts: pl.Series) -> pl.DataFrame:
-    """A column for each word that the texts hold."""
-    words = sorted({word for text in texts.unique() for word in text.split()})
-    padded = " " + texts + " "
-    return pl.DataFrame({word: padded.str.contains(f" {word} ", literal=True) for word in words})
 
 
 def features(parsed: Sequence[Parsed], found: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -236,7 +230,9 @@ def _meaning() -> dict[str, pl.Expr]:
         "about_in_lineage",
         "label_in_about",
     )
-    explained = pl.sum_horizontal(agreeing) > 0
+    agreement = pl.sum_horizontal(agreeing)
+    explained, is_qualified = agreement > 0, pl.col("kind") == NameKind.QUALIFIED_TITLE
+    is_own_title = (pl.col("kind") == NameKind.TITLE) & pl.col("edits").is_in(["", "singular"])
     return {
         "head_is_an_ancestor": pl.col("head_fit") > 1,
         "head_fits": pl.col("head_fit") > 0,
@@ -259,8 +255,13 @@ def _meaning() -> dict[str, pl.Expr]:
         "group_for_a_species": pl.col("is_one_kind") & pl.col("is_higher_taxon"),
         **{name: pl.col(name).log1p() for name in (*agreeing, "about_in_rivals")},
         "about_something_else": pl.col("can_be_compared") & ~explained & (fits < 1),
-        "guessed_sense": pl.col("is_a_guess"),
-        "guessed_qualifier": pl.col("is_a_guess") & (pl.col("qualifier") != ""),
+        # What a word may mean elsewhere matters less where the entity's own words agree.
+        "ambiguous_unexplained": pl.col("senses").clip(1).log() * ~explained,
+        "own_title_explained": is_own_title & explained,
+        "less_explained": (agreement.max().over("parsed") - agreement).log1p(),
+        "guessed_qualifier": pl.col("is_a_guess")
+        & is_qualified
+        & (is_qualified.sum().over("parsed") > 1),
         "qualifier_unexplained": (pl.col("qualifier") != "")
         & (pl.col("qualifier_in_context") == 0)
         & (fits < 1),

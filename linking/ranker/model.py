@@ -54,6 +54,12 @@ def scores(features: pl.DataFrame, family: pl.Series, weights: Weights) -> NDArr
     return sum(terms(features, family, weights).values(), np.zeros(len(family))).round(6)
 
 
+def chance_of_an_entity(
+    doubts: pl.DataFrame, family: pl.Series, weights: Weights
+) -> NDArray[np.float64]:
+    return 1 / (1 + np.exp(scores(doubts, family, weights)))
+
+
 def rank(choices: Choices, weights: Weights, top: int) -> pl.DataFrame:
     """The `top` candidates of each `mention`, best first, with the `confidence` in each.
 
@@ -65,8 +71,8 @@ def rank(choices: Choices, weights: Weights, top: int) -> pl.DataFrame:
     ranked = ranked.with_columns(odds=pl.col("score").exp()).with_columns(
         total=pl.col("odds").sum().over("parsed"), place=pl.int_range(pl.len()).over("parsed")
     )
-    none = pl.Series(np.exp(scores(choices.doubts, choices.mentions["family"], weights)))
-    mentions = choices.mentions.select("parsed", none=none).with_row_index("mention")
+    chance = pl.Series(chance_of_an_entity(choices.doubts, choices.mentions["family"], weights))
+    mentions = choices.mentions.select("parsed", chance=chance).with_row_index("mention")
     best = mentions.join(ranked.filter(pl.col("place") < top), on="parsed").sort("mention", "place")
-    confidence = (pl.col("odds") / (1 + pl.col("total")) / (1 + pl.col("none"))).round(3)
+    confidence = (pl.col("odds") / (1 + pl.col("total")) * pl.col("chance")).round(3)
     return best.select("mention", "place", "row", "doc", "score", confidence=confidence)

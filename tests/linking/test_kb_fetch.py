@@ -328,8 +328,8 @@ def test_it_asks_for_the_names_that_the_linker_would_try(tmp_path):
         Mention("a frisbee", question="What is he holding?"),
         synonyms=tmp_path / "synonyms.csv",
     )
-    assert names.searches >= {"audi r8", "baseball stadium", "tinca tinca"}
-    assert names.titles >= {"Zebra", "Fish and chips", "Audi R8", "Flying disc"}
+    assert names.searches >= {"audi r8", "tinca tinca"}
+    assert names.titles >= {"Baseball stadium", "Zebra", "Fish and chips", "Audi R8", "Flying disc"}
 
 
 def test_it_asks_nothing_for_what_is_no_entity():

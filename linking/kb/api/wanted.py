@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from oven.linking.blocklist import Blocklist
 from oven.linking.kb.api.wikipedia import MAX_NAME_BYTES
 from oven.linking.mentions.batch import parse
 from oven.linking.mentions.identifiers import with_identifiers
 from oven.linking.mentions.parsed import Parsed
 from oven.linking.ranker.expansion import Expansion, lookup_key
+from oven.linking.ranker.model import FAMILIES, chance_of_an_entity, default_weights
 from oven.schemas.config import LinkingSettings
 from oven.schemas.errors import InputError
 from oven.schemas.records import Mention
@@ -44,15 +47,21 @@ def wanted_names(mentions: Iterable[Mention], settings: LinkingSettings) -> Want
         mention for mention in meant if not mention.given_id and not blocklist.blocks(mention)
     )
     while batch := list(itertools.islice(usable, MAX_LABELS + 1)):
-        added = _add(wanted, batch)
+        added = _add(wanted, batch, settings.min_confidence)
         wanted.labels.update(lookup_key(mention.text) for mention, _ in added)
         refuse_too_many(len(wanted.labels), "distinct labels")
-        _add(wanted, [term.mention for pair in added for term in expansion.terms(*pair)])
+        _add(wanted, [term.mention for pair in added for term in expansion.terms(*pair)], 0)
     return wanted
 
 
-def _add(wanted: Wanted, mentions: list[Mention]) -> list[tuple[Mention, Parsed]]:
-    pairs = zip(mentions, parse(mentions).parsed, strict=True)
+def _add(wanted: Wanted, mentions: list[Mention], least: float) -> list[tuple[Mention, Parsed]]:
+    """Those that may be linked, with a confidence of `least` or more."""
+    batch, family = (
+        parse(mentions),
+        pl.Series([FAMILIES.index("answer")] * len(mentions), dtype=int),
+    )
+    likely = chance_of_an_entity(batch.doubts, family, default_weights()) >= least
+    pairs = itertools.compress(zip(mentions, batch.parsed, strict=True), likely)
     added = [(mention, parsed) for mention, parsed in pairs if isinstance(parsed, Parsed)]
     for mention, parsed in added:
         wanted.searches.update(_searches(mention, parsed))
