@@ -17,12 +17,12 @@ from oven.linking.ranker.model import WEIGHTS_FILE
 VIEW_WEIGHTS = {"full": 1.0, "wide": 0.5, "titles": 0.1}
 # The published links are of the classes that were easy to match, so they count for less.
 FILE_WEIGHTS = {"imagenet21k": 0.4, "objects": 1.5, "early_answers": 0.6, "species": 0.3}
-FILE_WEIGHTS["bare_labels"] = 0.3
+FILE_WEIGHTS |= {"bare_labels": 0.3, "vqa_answers": 1.5}
 # The encoder only corrects the other features. A fit with it gave about these, in every family.
 ENCODER_WEIGHTS = {"meaning_gain": [1.1], "meaning_loss": [-0.8]}
 _STARTS = {
     "is_a_label": -9, "with_comma": 6, "type_fits": 2, "as_food": 2, "whole_answer": 2,
-    "with_asked_noun": 1.5, "in_a_phrase": 1, "asks_behind_the_camera": 6,
+    "with_asked_noun": 1.5, "in_a_phrase": 1, "is_the_sport": -3, "asks_behind_the_camera": 6,
     "title_adds_maker_or_nickname": 4, "is_a_work_or_person": -3, "only_modifies": -3,
     "proper_title": -2, "with_article": -2, "accented": -2, "title_hit": -2, "text_hit": -2,
     "cut_place": -2, "without_make": -2, "punctuated": -2, "respelt": -1, "to_rare_word": -2,

@@ -12,7 +12,7 @@ from oven.linking.lexicon.lists import word_lists
 from oven.schemas.text import normalize
 
 # WordNet's lexicographer files of things that a photo can show, by number.
-_TOPS, _ANIMAL, _ARTIFACT, _PLANT = 3, 5, 6, 20
+_TOPS, ACT, _ANIMAL, _ARTIFACT, _PLANT = 3, 4, 5, 6, 20
 _FILE_TYPES = {
     8: "anatomy", 13: "food", 15: "building", 17: "building", 18: "occupation", _PLANT: "plant",
     27: "material",
@@ -41,7 +41,7 @@ class Sense:
         self.lineage = _lineage(offset)
         self.types = self._types()
         self.is_visible = own.file in _FILE_TYPES or bool(self.types & ~types_named("idea colour"))
-        self.is_visible |= own.file == _ARTIFACT
+        self.is_visible |= own.file == _ARTIFACT or offset in _usual_offsets()
         self.is_group = bool(self.types & LIVING and _GROUP.match(own.gloss))
 
     @functools.cached_property
@@ -96,9 +96,14 @@ def has_synset(offset: str) -> bool:
 
 
 @functools.cache
-def _usual_in_photos() -> dict[str, int]:
+def _usual_in_photos() -> dict[str, str]:
     lists = word_lists("photo_senses", "senses").items()
-    return {word: int(number) for number, words in lists for word in words}
+    return {word: offsets(word)[int(number) - 1] for number, words in lists for word in words}
+
+
+@functools.cache
+def _usual_offsets() -> frozenset[str]:
+    return frozenset(_usual_in_photos().values())
 
 
 @remembered
@@ -107,7 +112,7 @@ def usual_in_photos(normal: str) -> Sense | None:
     front, space, last = normal.rpartition(" ")
     for name in (normal, front + space + english.stem(last)):
         if name in _usual_in_photos():
-            return sense_at(offsets(name)[_usual_in_photos()[name] - 1])
+            return sense_at(_usual_in_photos()[name])
     return next((sense for sense in senses(normal) if sense.is_visible), None)
 
 

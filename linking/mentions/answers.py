@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from oven.linking.lexicon import english, wordnet
-from oven.linking.lexicon.entity_types import LIVING, NAMED, TYPE, fit
+from oven.linking.lexicon.entity_types import ANIMALS, LIVING, NAMED, TYPE, fit
 from oven.linking.lexicon.lists import WORDS
 from oven.linking.lexicon.wordnet import Sense
 from oven.linking.mentions.parsed import (
@@ -79,7 +79,7 @@ def parse_answer(
     name, words = phrase.name, english.content_words(question)
     listed = _listed(name)
     who, doing = question.startswith("who"), bool(_DOING.search(question))
-    expected = wanted or TYPE["occupation"] * who | TYPE["sport"] * doing
+    expected = wanted or (TYPE["occupation"] | ANIMALS) * who | TYPE["sport"] * doing
     sense = answer_sense(listed, asked, expected, set(words) - set(listed.split()))
     # 'bat', beside 'baseball', is a baseball bat.
     compounds = tuple(
@@ -94,6 +94,8 @@ def parse_answer(
     traits = {
         "is_as_asked": as_asked,
         "is_done": doing and types & TYPE["sport"],
+        # WordNet does not know that snowboarding is a sport.
+        "is_the_sport": sense and sense.file == wordnet.ACT and wanted & TYPE["sport"],
         "is_somebody": types & TYPE["occupation"],
         "is_who": who and types & (TYPE["occupation"] | LIVING),
         "is_not_as_asked": sense and asked and not as_asked,

@@ -17,6 +17,8 @@ from oven.linking.search.spelling import corrections
 TITLE_HIT, TEXT_HIT = len(NameKind), len(NameKind) + 1
 _MAX_NAMESAKES, _TITLE_HITS, _HITS_AMONG_MAKERS, _TEXT_HITS = 40, 6, 100, 5
 _WHOLE = ("", "trimmed", "scientific", "singular")
+# Edits that leave a form as close to what was meant as the words that were written.
+_FREE_EDITS = "scientific|only_meaning|in_a_phrase|another_type|as_food|with_asked|with_context"
 _ARTICLE_ON_A_NUMBER = r"^(?:AD )?\d+(?: AD| BC| \((?:number|year)\))?$"
 _FORMS = pl.Schema(
     {
@@ -147,7 +149,7 @@ def _is_possible(has_a_kind: pl.Expr) -> pl.Expr:
 def _closest(found: pl.DataFrame, siblings: Set[str]) -> pl.DataFrame:
     """One row for each entity of a mention, which counts the names that it was found by."""
     edits, synonym, kind = pl.col("edits"), pl.col("synonym"), pl.col("kind")
-    free = edits.str.count_matches("scientific|only_meaning|in_a_phrase|another_type")
+    free = edits.str.count_matches(_FREE_EDITS)
     distance = edits.str.count_matches(r"\w+") - free + 2 * (synonym < 0)
     is_hit = kind >= TITLE_HIT
     own = edits.str.contains(r"trimmed|scientific|cut_trim|range_of_model") | (

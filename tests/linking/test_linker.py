@@ -87,6 +87,8 @@ Q77;Class 3
 Q78;2015 (mixtape)
 Q79;September 11 attacks;9/11
 Q80;Foot
+Q81;Snowboarding
+Q82;Smoke
 """
 
 
@@ -177,6 +179,10 @@ def test_labels(kb, text, kind, context, expected):
         ("What are the plates made of?", "china", "low_confidence"),
         ("What is the occasion?", "baby shower", "low_confidence"),
         ("What style of painting is on the truck?", "graffiti", "low_confidence"),
+        ("What sport is he doing?", "snowboarding", "Snowboarding"),
+        ("What food is on the lettuce?", "chicken", "Chicken as food"),
+        ("What is she wearing?", "Glasses.", "Glasses"),
+        ("What is behind the planes?", "smoke", "Smoke"),
         ("Is it raining?", "Yes.", "yes_no"),
         ("What is the score?", "two", "number"),
         ("What is the cat like?", "black and white", "colour"),
