@@ -22,11 +22,12 @@ FILE_WEIGHTS |= {"bare_labels": 0.3, "vqa_answers": 1.5}
 ENCODER_WEIGHTS = {"meaning_gain": [1.1], "meaning_loss": [-0.8]}
 _STARTS = {
     "is_a_label": -9, "with_comma": 6, "type_fits": 2, "as_food": 2, "whole_answer": 2,
-    "with_asked_noun": 1.5, "in_a_phrase": 1, "is_the_sport": -3, "asks_behind_the_camera": 6,
-    "title_adds_maker_or_nickname": 4, "is_a_work_or_person": -3, "only_modifies": -3,
-    "proper_title": -2, "with_article": -2, "accented": -2, "title_hit": -2, "text_hit": -2,
-    "cut_place": -2, "without_make": -2, "punctuated": -2, "respelt": -1, "to_rare_word": -2,
-    "is_a_colour": 2, "is_a_list": 2, "is_anybody": 2, "asks_colour": 2, "asks_why": 2,
+    "with_asked_noun": 1.5, "in_a_phrase": 1, "with_kind": 1, "with_make": 2, "beside_its_kind": -2,
+    "is_the_sport": -3, "asks_behind_the_camera": 6, "title_adds_maker_or_nickname": 4,
+    "is_a_work_or_person": -3, "only_modifies": -3, "proper_title": -2, "with_article": -2,
+    "accented": -2, "title_hit": -2, "text_hit": -2, "cut_place": -2, "without_make": -2,
+    "punctuated": -2, "respelt": -1, "to_rare_word": -2, "is_a_colour": 2, "is_a_list": 2,
+    "is_anybody": 2, "asks_colour": 2, "asks_why": 2,
 }  # fmt: skip
 # Signs that are known beforehand, so that no accident of the labels can turn them round.
 _NEVER_NEGATIVE = """about_in_context about_in_sense about_in_lineage first_synonym label_in_about
@@ -47,7 +48,7 @@ PRIORS = {
     for name in (*_STARTS, *_NEVER_NEGATIVE.split(), *_NEVER_POSITIVE.split())
 }
 # Too few rows show these, and a wrong link costs more than a missed one.
-PRIORS |= dict.fromkeys(("guessed_qualifier", "another_type"), (-3.0, None, -3.0))
+PRIORS |= dict.fromkeys(("guessed_qualifier", "another_type", "kind_clashes"), (-3.0, None, -3.0))
 
 
 def class_lists(examples: Sequence[Example]) -> dict[str, ClassList]:

@@ -9,7 +9,7 @@ import polars as pl
 from benchmarks.fit_linker import PRIORS, class_lists, unfrozen_cases
 from benchmarks.gold import FROZEN_FILES, Example, View, precision_and_recall, views
 from oven.cli.printing import print_table
-from oven.linking import Linker, LinkingSettings
+from oven.linking import Linker, LinkingSettings, Mention, open_kb
 from oven.linking.ranker.fit import fit
 
 THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -76,3 +76,13 @@ def run(args: Namespace, folder: Path) -> None:
         ["Confidence", "Rows", "Right, %"],
         bins.agg(pl.len(), pl.mean("right").mul(100).round()).sort("confidence").rows(),
     )
+    print(f"\nOVEN's validation answers that are taken for no entity: {_refused(args.data):.1%}")
+
+
+def _refused(data: Path) -> float:
+    """Each has an entity in the release, though some are such as Noon and Bending."""
+    rows = pl.read_ndjson(data / "oven/oven_query_val.jsonl").select("entity_text", "question")
+    linker = Linker(open_kb(data / "kb/wide.parquet"), LinkingSettings())
+    links = linker.link_frame([Mention(text, question=question) for text, question in rows.rows()])
+    unsure = ["no_match", "low_confidence", "only_broader"]
+    return (~links["reason"].is_in(unsure)).sum() / len(links)

@@ -34,7 +34,10 @@ def run(args: Namespace, folder: Path) -> None:
     table.with_row_index("id").write_parquet(folder / "mentions.parquet")
     print(f"Linking: {len(table):,} distinct mentions")
 
-    mentions, linker = [Mention(*row) for row in table.rows()], Linker(open_kb(wide), LinkingSettings())
+    mentions, linker = (
+        [Mention(*row) for row in table.rows()],
+        Linker(open_kb(wide), LinkingSettings()),
+    )
     linker.link([Mention("dog", context="a pet"), Mention("a blorp", question="What is it?")])
     titles = normalize_all(pl.read_parquet(wide)["title"]).to_frame("title")
     search, texts = with_tantivy(titles, folder)[EACH], table["text"].to_list()
@@ -49,10 +52,15 @@ def run(args: Namespace, folder: Path) -> None:
     command = (oven, "link", folder / "mentions.parquet", "--kb", wide, "--out", folder / "l.tsv")
     runs = {
         "oven link": run_command(*command, "--workers", 2),
-        f"oven link --encoder {ENCODER}": run_command(*command, "--workers", 2, "--encoder", ENCODER),
+        f"oven link --encoder {ENCODER}": run_command(
+            *command, "--workers", 2, "--encoder", ENCODER
+        ),
         "oven build all14.toml, from nothing": whole,
     }
     print_table(
         ["Command, with start-up", "Time", "Mentions/s", "Peak memory"],
-        [(n, f"{s:.1f} s", round(len(table) / s), f"{gib:.1f} GiB") for n, (s, gib) in runs.items()],
+        [
+            (n, f"{s:.1f} s", round(len(table) / s), f"{gib:.1f} GiB")
+            for n, (s, gib) in runs.items()
+        ],
     )

@@ -9,6 +9,7 @@ import polars as pl
 
 from oven.linking.kb.store import KnowledgeBase
 from oven.linking.links import Link, links_frame, replaced
+from oven.linking.mentions.identifiers import with_identifiers
 from oven.linking.ranker.expansion import lookup_key
 from oven.schemas.errors import InputError
 from oven.schemas.qids import qid_number
@@ -92,7 +93,8 @@ class Overrides:
         """The rows that apply, the most particular first. Without a source, any source's do."""
         if not self.rows:
             return []
-        wnid = mention.wordnet30_id and f"n{mention.wordnet30_id.strip('n-')}"
+        offset = (mention if mention.question else with_identifiers(mention)).wordnet30_id
+        wnid = offset and f"n{offset.strip('n-')}"
         labels = dict.fromkeys(map(lookup_key, (wnid, answer, mention.text)))
         facts = [lookup_key(fact) for fact in (source, mention.question, mention.context)]
         return self._exactly_matching(mention, answer, source) + [

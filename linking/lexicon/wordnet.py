@@ -12,10 +12,10 @@ from oven.linking.lexicon.lists import word_lists
 from oven.schemas.text import normalize
 
 # WordNet's lexicographer files of things that a photo can show, by number.
-_TOPS, ACT, _ANIMAL, _ARTIFACT, _PLANT = 3, 4, 5, 6, 20
+_TOPS, ACT, _ANIMAL, _ARTIFACT, LOCATION, _PLANT = 3, 4, 5, 6, 15, 20
 _FILE_TYPES = {
-    8: "anatomy", 13: "food", 15: "building", 17: "building", 18: "occupation", _PLANT: "plant",
-    27: "material",
+    8: "anatomy", 13: "food", LOCATION: "building", 17: "building", 18: "occupation",
+    _PLANT: "plant", 27: "material",
 }  # fmt: skip
 _TYPES_IN_FILE = {
     _ANIMAL: LIVING & ~types_named("organism plant"),
@@ -119,6 +119,12 @@ def usual_in_photos(normal: str) -> Sense | None:
 def offsets(normal: str) -> list[str]:
     """The synsets that have exactly this name."""
     return _index().get(normal.replace(" ", ""), "").split()
+
+
+def numbered_sense(name: str, number: int) -> str:
+    """The offset of the synset that NLTK calls 'dog.n.01', or nothing."""
+    own = [o for o in offsets(normalize(name)) if name in map(str.lower, synset(o).names)]
+    return own[number - 1] if 0 < number <= len(own) else ""
 
 
 @remembered

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from oven.linking.lexicon import wordnet
 from oven.linking.lexicon.entity_types import ANIMALS, LIVING, TYPE, union
-from oven.linking.mentions.identifiers import is_surely_a_qid, with_identifiers
+from oven.linking.mentions.identifiers import UNKNOWN_STYLE, Style, style_of, with_identifiers
+from oven.linking.mentions.labels import synonyms
 from oven.linking.mentions.parsed import heads
 from oven.schemas.hashing import hash_text
 from oven.schemas.records import MAX_TEXT_LENGTH, Mention
@@ -26,13 +27,13 @@ _KINDS = {
 class ClassList(NamedTuple):
     names: frozenset[str] = frozenset()  # each class's first name, in normal form
     kind: str = ""  # of those that state none
-    holds_qids: bool = False
+    style: Style = UNKNOWN_STYLE
 
     def completed(self, mention: Mention) -> Mention:
         """A label with its identifiers, and with its siblings' kind if nothing tells its own."""
         if mention.question or len(mention.text) > MAX_TEXT_LENGTH:
             return mention
-        mention = with_identifiers(mention, self.holds_qids)
+        mention = with_identifiers(mention, self.style)
         return mention if mention.kind or mention.context else mention._replace(kind=self.kind)
 
 
@@ -46,16 +47,15 @@ def class_list(mentions: Iterable[Mention]) -> ClassList:
         for mention in mentions
         if not mention.question and len(mention.text) <= MAX_TEXT_LENGTH
     }
-    names = {label: _first_name(label) for label in labels}
+    style = style_of({label.text.strip() for label in labels})
+    names = {label: _first_name(label, style) for label in labels}
     unknown = {names[label] for label in labels if not label.kind and not label.context}
     kind = _common_kind(sorted(unknown, key=hash_text)[:_SAMPLE])
-    holds_qids = any(is_surely_a_qid(label.text) for label in labels)
-    return ClassList(frozenset(names.values()), kind, holds_qids)
+    return ClassList(frozenset(names.values()), kind, style)
 
 
-def _first_name(label: Mention) -> str:
-    text = label.text if label.kind == "landmark" else with_identifiers(label).text.split(",")[0]
-    return normalize(text)
+def _first_name(label: Mention, style: Style) -> str:
+    return normalize(synonyms(with_identifiers(label, style))[0])
 
 
 def _common_kind(names: list[str]) -> str:

@@ -4,6 +4,7 @@ import re
 
 from oven.linking.lexicon import english, wordnet
 from oven.linking.lexicon.entity_types import LIVING, NAMED, TYPE, common_types, fit, types_of_kind
+from oven.linking.lexicon.lists import WORDS
 from oven.linking.lexicon.wordnet import Sense
 from oven.linking.mentions import vehicles
 from oven.linking.mentions.numbers import is_class_number
@@ -22,12 +23,25 @@ from oven.schemas.text import normalize, split_qualifier
 
 _MAX_SYNONYMS, _MAX_WORDS, _SAME_ROOT = 12, 6, 7
 _VIEWPOINT = re.compile(r" (?:indoor|outdoor|exterior|interior)\b.*|^(?:wo)?mens | (?:wo)?men$")
+_SYNONYM = re.compile(r"(?:\([^()]*\)|[^,])+")
+# 'Bengal' of the kind cat is Bengal cat, but 'fish' of the kind food is no Fish food.
+_NEVER_IN_A_TITLE = {"", "food", "scene", "sport", "animal", "organism"}
 _RANK = re.compile(r" (?:subsp|ssp|var|f)\.(?= )|×")
+
+
+def synonyms(label: Mention) -> list[str]:
+    """The comma of 'Mallard (male, female)' parts none."""
+    text = label.text.replace("_", " ").strip()
+    if normalize(label.kind) == "landmark" or "," not in text:
+        return [text]
+    return [name.strip() for name in _SYNONYM.findall(text)] or [text]
 
 
 def parse_label(mention: Mention) -> Parsed | Reason:
     text, kind = mention.text.replace("_", " ").strip(), normalize(mention.kind)
-    names = [text] if kind == "landmark" else [name.strip() for name in text.split(",")]
+    if normalize(text) in WORDS["placeholder"] and not mention.context and kind != "landmark":
+        return Reason.NO_ANSWER
+    names = synonyms(mention)
     names = [name for name in names if normalize(name) and not is_class_number(name, kind)]
     if not (names := names[:_MAX_SYNONYMS]):
         return Reason.NUMBER if normalize(text) else Reason.NO_ANSWER
@@ -43,8 +57,9 @@ def parse_label(mention: Mention) -> Parsed | Reason:
             forms += literal_forms(synonym, number, False if proper else None)
     family = "name" if proper else "gloss" if mention.context and not kind else "label"
     parsed = Parsed(family, name, (), wanted, context, may_be_misspelt=not proper)  # type: ignore[arg-type]
-    if len(names) > 1 and not mention.context:  # 'Paris, Texas' is one name
+    if len(names) > 1 and not mention.context:  # 'Paris, Texas' and 'Bear, polar' are one name
         forms.append(Form(normalize(text), "with_comma", 0, False))
+        forms += [Form(normalize(f"{names[1]} {names[0]}"), "with_comma")] * (len(names) == 2)
     if len(names) == 1 and "scientific" in forms[0].edits:
         # One letter tells two species apart.
         parsed = parsed._replace(wanted=wanted or LIVING, broader=(name.split()[0],))
@@ -62,6 +77,7 @@ def parse_label(mention: Mention) -> Parsed | Reason:
         plain = _VIEWPOINT.sub("", normalize(name))
         forms += [Form(plain, "trimmed")] * (plain != normalize(names[0]))
         forms += _phrase_forms(plain.split(), wanted) if family == "label" else []
+        forms += [Form(f"{plain} {kind}", "with_kind")] * (kind not in _NEVER_IN_A_TITLE)
         parsed = parsed._replace(broader=heads(plain))
     parsed = with_label_sense(parsed._replace(forms=tuple(forms)))
     return parsed._replace(forms=tuple(with_variants(parsed.forms)))
@@ -81,7 +97,9 @@ def _taxon_forms(name: str, synonym: int) -> list[Form]:
     names = (normalize(name), " ".join([genus, *epithets]), " ".join([genus, "x", *epithets]))
     forms = [Form(normal, "scientific", synonym) for normal in dict.fromkeys(names)]
     if len(epithets) > 1 and "-" not in name:
-        forms.append(Form(f"{genus} {epithets[0]}", "scientific trimmed", synonym))
+        # 'Canis lupus familiaris' is no wolf, but 'Canis familiaris'.
+        species = epithets[-1] if epithets[-1] in WORDS["domestic"] else epithets[0]
+        forms.append(Form(f"{genus} {species}", "scientific trimmed", synonym))
     return forms
 
 
@@ -90,7 +108,8 @@ def _phrase_forms(words: list[str], wanted: int) -> list[Form]:
     forms = [Form(f"{' '.join(words)} as food", "as_food")] * (wanted == TYPE["food"])
     if not 1 < len(words) <= _MAX_WORDS:
         return forms
-    forms.append(Form(" ".join([words[-1], *words[:-1]]), "reordered"))
+    if wanted & TYPE["building"]:  # lists of scenes have 'stadium baseball'
+        forms.append(Form(" ".join([words[-1], *words[:-1]]), "reordered"))
     for sense in _fitting(words[-1], wanted)[:1]:  # 'wine shop' is 'wine store'
         others = [name for name in sense.names[:_MAX_WORDS] if name.islower() and name != words[-1]]
         forms += [Form(" ".join([*words[:-1], name]), "other_head") for name in others]
@@ -114,7 +133,8 @@ def _fitting(noun: str, wanted: int) -> list[Sense]:
 def _implies(part: str, rest: str, wanted: int) -> bool:
     """Words are compared by their start, so that 'electrical' meets 'electricity'."""
     needed = {english.stem(word)[:_SAME_ROOT] for word in rest.split()}
-    said = ((*sense.words, *sense.lineage) for sense in _fitting(part, wanted))
+    things = (s for s in _fitting(part, wanted) if s.file != wordnet.LOCATION)  # Pisa is no tower
+    said = ((*sense.words, *sense.lineage) for sense in things)
     return any(needed <= {word[:_SAME_ROOT] for word in words} for words in said)
 
 
@@ -122,14 +142,14 @@ def _edit_for_front(front: str, back: str, wanted: int) -> str | None:
     def may_be(noun: str) -> bool:
         return any(fit(wanted, sense.types) > 0 for sense in wordnet.senses(noun)[:1])
 
-    if not may_be(back):
+    if wanted and not may_be(back):
         if _implies(front, back, wanted):
             return "implied"
         # Lists of scenes put the noun first, as in 'desert sand'.
         return (
             "cut_qualifier"
             if wanted & TYPE["building"] and may_be(front)
-            else "cut_right" * bool(wanted and not wanted & LIVING)
+            else "cut_right" * (not wanted & LIVING)
         )
     # Miso is for soup and is none, so a mention in the definition is not enough here.
     if any(english.stem(back) in sense.lineage for sense in _fitting(front, wanted)):

@@ -73,7 +73,7 @@ def with_sense(parsed: Parsed, name: str, fitting: list[Sense]) -> Parsed:
         forms += [
             Form(normal, f"{edits} {marks}".strip(), FROM_WORDNET, common)
             for normal, marks, common in _other_names(sense)
-            if normal not in known and (normal not in name.split() or "only" in marks)
+            if normal not in known and (normal not in name.split()[1:] or "only" in marks)
         ]
     if " " not in name:  # 'bowler' is a bowler hat, and 'monitor' a computer monitor
         forms += _compounds(english.stem(name), fitting[0])

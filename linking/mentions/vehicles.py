@@ -31,6 +31,8 @@ def car(names: list[str], forms: list[Form]) -> tuple[list[Form], str]:
         more.append(_proper(" ".join(rest), "without_make"))  # a make within a make
     for name in [match[0] for word in rest[:2] if (match := _RANGE_OF_MODEL.match(word))][:1]:
         more += [_proper(f"{make} {name} {word}", "range_of_model") for word in ("series", "class")]
+    if len(words) <= 2 and normalize(make) not in MAKERS["car"]:  # 'Golf' is the Volkswagen
+        more += [_proper(" ".join([maker, *words]), "with_make") for maker in MAKERS["car"]]
     return forms + more, make
 
 

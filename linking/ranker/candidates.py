@@ -18,7 +18,7 @@ TITLE_HIT, TEXT_HIT = len(NameKind), len(NameKind) + 1
 _MAX_NAMESAKES, _TITLE_HITS, _HITS_AMONG_MAKERS, _TEXT_HITS = 40, 6, 100, 5
 _WHOLE = ("", "trimmed", "scientific", "singular")
 # Edits that leave a form as close to what was meant as the words that were written.
-_FREE_EDITS = "scientific|only_meaning|in_a_phrase|another_type|as_food|with_asked|with_context"
+_FREE_EDITS = "scientific|only_meaning|in_a_phrase|another_type|as_food|with_(?:asked|context|kind)"
 _ARTICLE_ON_A_NUMBER = r"^(?:AD )?\d+(?: AD| BC| \((?:number|year)\))?$"
 _FORMS = pl.Schema(
     {

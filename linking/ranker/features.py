@@ -20,6 +20,7 @@ _MENTIONS = pl.Schema(
         "is_group": pl.Boolean(),
         "is_one_kind": pl.Boolean(),
         "is_plain_text": pl.Boolean(),
+        "has_a_kind": pl.Boolean(),
         "is_a_guess": pl.Boolean(),
         **dict.fromkeys(("label", "context", "sense", "lineage", "rivals"), pl.String()),
     }
@@ -29,6 +30,7 @@ _WORDS = (
     "is_minor_sense",
     "is_usual_sense",
     "is_rare_word",
+    "is_only_a_name",
     "is_plural",
     "is_loose",
     "fit",
@@ -65,6 +67,7 @@ def _about_mention(parsed: Parsed) -> tuple[object, ...]:
         bool(sense and sense.is_group),
         bool(sense and sense.types & LIVING and not sense.is_group),
         parsed.name.isascii(),
+        parsed.family in ("label", "name") and bool(parsed.context),
         # Nothing but habit says that a bare 'crane' is the machine.
         bool(sense and parsed.family == "label" and not parsed.context)
         and any(r.is_visible and r.file != sense.file for r in parsed.rival_senses[:5] if sense),
@@ -80,13 +83,14 @@ def _by_wordnet(
     parsed: Parsed, normal: str, name: str, kind: int, wanted: int, types: int
 ) -> tuple[int, ...]:
     if kind >= TITLE_HIT:
-        return 0, 0, 0, 0, 0, _is_another_thing(parsed, name), fit(wanted, types)
+        return 0, 0, 0, 0, 0, 0, _is_another_thing(parsed, name), fit(wanted, types)
     senses = wordnet.senses(normal)
     return (
         min(len(senses), 20),
         parsed.sense in senses[1:],
         bool(parsed.sense) and parsed.sense is wordnet.usual_in_photos(normal),
         not all(map(english.is_known, normal.split())),
+        not any(sense.names[0].islower() for sense in senses),
         bool(senses) and not wordnet.offsets(normal),
         kind > NameKind.QUALIFIED_TITLE and _is_another_thing(parsed, name),
         fit(wanted, types),
@@ -178,6 +182,7 @@ def _name_match() -> dict[str, pl.Expr]:
         "one_word_in_lead": is_name & (kind > NameKind.ALIAS) & ~normal.str.contains(" "),
         "several_words": is_name & normal.str.contains(" "),
         "plural_name": pl.col("is_plural"),  # articles on things have titles in the singular
+        "only_a_name": is_title & ~common & (pl.col("is_only_a_name") > 0),  # Pepsi, but not Apple
         "rare_word": pl.col("is_rare_word"),
         "respaced": is_own & (normal != pl.col("name")) & (pl.col("qualifier") == ""),
         # 'Tiger Lily' is somebody, and the flower would be 'Tiger lily'.
@@ -232,6 +237,9 @@ def _meaning() -> dict[str, pl.Expr]:
     )
     agreement = pl.sum_horizontal(agreeing)
     explained, is_qualified = agreement > 0, pl.col("kind") == NameKind.QUALIFIED_TITLE
+    is_of_the_kind = is_qualified & pl.col("edits").is_in(["", "singular"]) | (
+        pl.col("edits").is_in(["with_kind", "with_make"]) & (pl.col("kind") == NameKind.TITLE)
+    )
     is_own_title = (pl.col("kind") == NameKind.TITLE) & pl.col("edits").is_in(["", "singular"])
     return {
         "head_is_an_ancestor": pl.col("head_fit") > 1,
@@ -245,6 +253,13 @@ def _meaning() -> dict[str, pl.Expr]:
         & ((pl.col("is_species") & (pl.col("kind") < TITLE_HIT)).sum().over("parsed") > 1),
         "type_fits": fits > 0,
         "type_clashes": fits < 0,
+        "kind_clashes": (fits < 0) & pl.col("has_a_kind"),
+        # Where there is a 'Papillon (dog)', plain 'Papillon' is something else.
+        "beside_its_kind": (fits < 1)
+        & (is_of_the_kind & ((fits > 0) | pl.col("edits").str.contains("with_")))
+        .any()
+        .over("parsed")
+        & ~is_of_the_kind,
         "is_a_work_or_person": unwanted & NEVER_BY_DEFAULT != 0,
         "is_a_place_or_company": unwanted & (NAMED & ~NEVER_BY_DEFAULT) != 0,
         "is_an_idea": unwanted & (TYPE["idea"] | TYPE["colour"]) != 0,
@@ -274,16 +289,17 @@ def _standing() -> dict[str, pl.Expr]:
     is_name, synonym = pl.col("kind") < TITLE_HIT, pl.col("synonym")
     # Wikidata has an item for each name of a species, and few of them have the article.
     is_taxon = is_name & pl.col("edits").str.contains("scientific")
+    oldest = age.filter(pl.col("fit") >= 0).min()  # a thing of another type is no rival
     return {
         "later_taxon": is_taxon & (synonym > synonym.min().over("parsed", is_taxon)),
-        "younger_taxon": is_taxon & (age > age.min().over("parsed", is_taxon)),
+        "younger_taxon": is_taxon & (age > oldest.over("parsed", is_taxon)),
         "popularity": pl.when(is_name).then(
             (popularity - popularity.mean().over("parsed", is_name)).tanh()
         ),
         # Wikidata numbered the best-known things first.
-        "younger_namesake": (age - age.min().over("parsed", "name")).clip(0, 3) / 3,
+        "younger_namesake": (age - oldest.over("parsed", "name")).clip(0, 3) / 3,
         "younger_rival": (~is_name | (pl.col("kind") > NameKind.QUALIFIED_TITLE))
-        * (age - age.min().over("parsed")).clip(0, 3)
+        * (age - oldest.over("parsed")).clip(0, 3)
         / 3,
-        "younger_twin": age > age.min().over("parsed", "title"),
+        "younger_twin": age > oldest.over("parsed", "title"),
     }

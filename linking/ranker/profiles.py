@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.lexicon import english, entity_types
-from oven.linking.lexicon.entity_types import MAKERS, NAMED, NEVER_BY_DEFAULT, TYPE
+from oven.linking.lexicon import english, entity_types, wordnet
+from oven.linking.lexicon.entity_types import LIVING, MAKERS, NAMED, NEVER_BY_DEFAULT, TYPE
 from oven.linking.ranker.bags import words_of
 from oven.linking.search.names import normalize_all
 from oven.schemas.text import QUALIFIER
@@ -140,7 +140,9 @@ def _types(table: pl.DataFrame, named: pl.DataFrame) -> pl.Series:
         | (pl.col("taxon_name").is_not_null() | pl.col("is_binomial"))
         * pl.lit(TYPE["organism"], pl.Int64)
     )
-    found, types = pl.concat([named, common]), shown.to_series().to_numpy(writable=True)
+    living = {word: _living_types(word) for word in table["qualifier"].unique()}
+    qualified = table.select("row", _type_of(pl.col("qualifier"), living))
+    found, types = pl.concat([named, common, qualified]), shown.to_series().to_numpy(writable=True)
     np.bitwise_or.at(types, found["row"].to_numpy(), found["type"].to_numpy())
     # A film about a horse is no animal.
     types = np.where(types & NEVER_BY_DEFAULT, types & (NAMED | TYPE["page"]), types)
@@ -151,6 +153,12 @@ def _types(table: pl.DataFrame, named: pl.DataFrame) -> pl.Series:
     return pl.Series(list(map(entity_types.most_specific, distinct.tolist())), dtype=pl.Int64)[
         places
     ]
+
+
+def _living_types(qualifier: str) -> int:
+    """Qualifiers such as '(wasp)' are too many to list."""
+    common = (sense for sense in wordnet.senses(qualifier) if not sense.names[0].isupper())
+    return next((sense.types & LIVING for sense in common), 0)
 
 
 def _type_of(key: pl.Expr, types: dict[str, int] | dict[int, int]) -> pl.Expr:

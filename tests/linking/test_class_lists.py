@@ -25,6 +25,23 @@ Q22;Soda water;;carbonated drink
 Q23;Pepsi;;brand of soft drink
 Q24;Couch;sofa;piece of furniture for seating
 Q25;Macaroni;;type of pasta
+Q26;Wild boar;Sus scrofa;species of mammal
+Q27;Pig;Sus domesticus;domesticated mammal
+Q28;Juvenile
+Q29;Polar bear
+Q30;Bear
+Q31;Bengal
+Q32;Bengal cat
+Q33;Golf
+Q34;Volkswagen Golf
+Q35;Ammophila (wasp)
+Q36;Ammophila (plant)
+Q37;Aquarium
+Q38;Other
+Q39;T-shirt
+Q40;7 Up;;soft drink
+Q144;Dog;;;;;;02084071-n
+Q146;Cat
 Q12345;Heron;;family of birds
 """
 BIRDS = ["heron", "egret", "stork", "ibis", "pelican", "flamingo"]
@@ -80,6 +97,15 @@ def test_only_the_labels_of_one_source_are_siblings(titles):
         ("Anas platyrhynchos Linnaeus, 1758", "Mallard"),
         ("Oenothera lindheimeri (Engelm. & A.Gray) W.L.Wagner & Hoch", "Oenothera lindheimeri"),
         ("067.Anna_Hummingbird", "Anna's hummingbird"),
+        ("232.t-shirt", "T-shirt"),
+        ("dog.n.01", "Dog"),
+        ("dog.n.99", None),
+        ("Plantae;Poales;Poaceae;Ammophila", "Ammophila (plant)"),
+        ("Sus scrofa domesticus", "Pig"),
+        ("Mallard (male, juvenile)", "Mallard"),
+        ("Bear, polar", "Polar bear"),
+        ("aquarium_fish", None),
+        ("Other", None),
         ("beeblossom", "Oenothera lindheimeri"),
     ],
 )
@@ -90,6 +116,24 @@ def test_labels_as_people_have_them(titles, label, expected):
 def test_a_short_qid_is_one_only_among_qids(titles):
     assert titles("Q5", kind=["car"]) != ["Human"]
     assert titles("Q5", "Q12345") == ["Human", "Heron"]
+    assert titles("Q144", "Q146") == ["Dog", "Cat"]
+
+
+def test_numbers_are_codes_where_they_count_the_classes(titles):
+    assert titles("0_cat", "1) dog") == ["Cat", "Dog"]
+    assert titles("7 Up", "pepsi") == ["7 Up", "Pepsi"]
+
+
+def test_the_kind_beats_a_bare_title(titles):
+    assert titles("Bengal", "Golf", kind=["cat", "car"]) == ["Bengal cat", "Volkswagen Golf"]
+    assert titles("Golf", kind=["sport"]) == ["Golf"]
+
+
+def test_an_override_finds_the_wordnet_id_in_a_label(kb, tmp_path):
+    (tmp_path / "labels.csv").write_text("id,text\n1,n02107908-Appenzeller\n")
+    (tmp_path / "fix.csv").write_text("label,entity_id\nn02107908,Q144\n")
+    links = link(tmp_path / "labels.csv", kb, LinkingSettings(overrides=tmp_path / "fix.csv")).links
+    assert links["entity_text"].to_list() == ["Dog"]
 
 
 def test_a_name_is_not_respelt_into_another_thing(titles):

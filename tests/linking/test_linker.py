@@ -410,7 +410,7 @@ def test_the_command(kb, tmp_path, capsys):
     assert [row[:3] + row[4:] for row in rows] == [
         ["id", "entity_id", "entity_text", "method", "reason"],
         ["007", "Q14", "Taco", "title", ""],
-        ["-8", "", "", "", "no_match"],
+        ["-8", "", "", "", "no_answer"],
         ["'=9", "", "", "override", "dropped"],
         ["10", "Q17", "Crane (machine)", "override", ""],
     ]

@@ -58,7 +58,7 @@ def _add(wanted: Wanted, mentions: list[Mention], least: float) -> list[tuple[Me
     """Those that may be linked, with a confidence of `least` or more."""
     batch, family = (
         parse(mentions),
-        pl.Series([FAMILIES.index("answer")] * len(mentions), dtype=int),
+        pl.Series([FAMILIES.index("answer")] * len(mentions), dtype=pl.UInt8),
     )
     likely = chance_of_an_entity(batch.doubts, family, default_weights()) >= least
     pairs = itertools.compress(zip(mentions, batch.parsed, strict=True), likely)
