@@ -19,7 +19,7 @@ from apache_beam.runners.portability.fn_api_runner import worker_handlers
 
 from oven.dataset.groups import join_keys
 from oven.linking import KnowledgeBase
-from oven.linking.linker import Linker
+from oven.linking.linker import MENTIONS_IN_A_BATCH, Linker
 from oven.pipeline.build import load_config
 from oven.pipeline.questions import fair_questions
 from oven.schemas.config import LinkingSettings, SplitSettings
@@ -187,7 +187,7 @@ def run(config, out, links_file=None):
                 | beam.Filter(lambda record: not record["reason"])
                 | beam.Map(lambda record: (record["mention"], record["hints"]))
                 | beam.CombinePerKey(min)
-                | beam.BatchElements(1000, 1000)
+                | beam.BatchElements(MENTIONS_IN_A_BATCH, MENTIONS_IN_A_BATCH)
                 | beam.FlatMap(link, config.kb)
             )
         links = found | beam.MapTuple(with_questions)
