@@ -1,108 +1,36 @@
-"""Does training help the encoder to tell a rare entity from its popular namesake?
+"""Does training help the encoder to tell namesakes apart, and does that help the linker?
 
-Each held-out name gives two queries, one for its popular bearer and one for a rare bearer. The
-candidates are the name's bearers, and the highest cosine wins.
+It trains on wide.parquet. Links are scored on the rows that are not frozen, because the trainer's
+settings are chosen by this benchmark; `link_quality --encoder` scores the frozen ones.
 """
 
-import random
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from benchmarks.fit_linker import class_lists
+from benchmarks.gold import View, precision_and_recall, views
 from oven.cli.printing import print_table
+from oven.linking import KnowledgeBase, Linker, LinkingSettings
 from oven.linking.ranker.encoder import Encoder, find_encoder
-from oven.linking.training.examples import make_example
-from oven.linking.training.namesakes import Bearer, Namesakes, find_namesakes, names_of
-from oven.linking.training.settings import DEFAULT_BASE, Settings
-from oven.pipeline import build_kb
-from oven.schemas.text import normalize
+from oven.linking.training import train_encoder
+from oven.linking.training.examples import Example, find_examples
+from oven.linking.training.settings import Settings
+from oven.linking.training.trainer import training_examples
 
-SEED = 0
-TEST_NAMES = 1000
-MIN_POPULARITY = 3  # of 74 Wikipedias
-POPULAR, RARE = 0, 1  # their places among a test name's bearers
-
-
-class Outcome(NamedTuple):
-    """A row for each name, with a column for its popular query and one for its rare query."""
-
-    right: NDArray[np.float64]
-    cosines: NDArray[np.float64]  # with the right entity
-
-
-def popularity(bearer: Bearer) -> float:
-    return bearer.entity.popularity or 0
-
-
-def name_keys(group: Namesakes) -> set[str]:
-    names = (name for bearer in group.bearers for name in names_of(bearer.entity))
-    return {normalize(name).replace(" ", "") for name in names}
-
-
-def split(groups: Sequence[Namesakes], size: int) -> tuple[list[Namesakes], list[Namesakes]]:
-    """Training and test groups. No name of a test entity is borne in any other group."""
-    chance = random.Random(SEED)
-    test: list[Namesakes] = []
-    held_out: set[str] = set()
-    for group in groups:
-        # All candidates have types, or a filled field would give the answer away.
-        typed = sorted((b for b in group.bearers if b.types), key=popularity, reverse=True)
-        if len(test) == size or len(typed) < 2:
-            continue
-        popular, *rare = typed
-        if popularity(popular) < max(MIN_POPULARITY, 2 * popularity(rare[0])):
-            continue
-        chosen = Namesakes(group.name, [popular, *chance.sample(rare, len(rare))])
-        if held_out.isdisjoint(name_keys(chosen)):
-            test.append(chosen)
-            held_out |= name_keys(chosen)
-    return [group for group in groups if held_out.isdisjoint(name_keys(group))], test
-
-
-def with_wrong_types(groups: Sequence[Namesakes]) -> list[Namesakes]:
-    """Half of the typed entities take the types of another, with which they share none."""
-    chance = random.Random(SEED)
-    types = {b.entity.qid: b.types for group in groups for b in group.bearers if b.types}
-    donors = list(types.values())
-    for qid in chance.sample(list(types), len(types) // 2):
-        true = set(types[qid])
-        while true.intersection(types[qid]):
-            types[qid] = chance.choice(donors)
-    return [
-        Namesakes(name, [Bearer(b.entity, types.get(b.entity.qid, [])) for b in bearers])
-        for name, bearers in groups
-    ]
-
-
-def train(groups: Sequence[Namesakes], settings: Settings | None, folder: Path) -> Encoder:
-    """Without settings the base is exported as it is, so that all rows take the same path."""
-    import torch
-
-    from oven.linking.training.fitting import fit
-    from oven.linking.training.model import TrainableEncoder
-
-    torch.set_num_threads(1)
-    model = TrainableEncoder(DEFAULT_BASE)
-    if settings:
-        fit(model, groups, settings)
-    model.export(str(folder))
-    return Encoder(find_encoder(str(folder)))
-
-
-def measure(encoder: Encoder, test: Sequence[Namesakes]) -> Outcome:
-    right, cosines = np.zeros((2, len(test), 2))
-    for row, (name, bearers) in enumerate(test):
-        examples = [make_example(name, bearer, ask_start=row % 2 == 0) for bearer in bearers]
-        for asked in (POPULAR, RARE):
-            scores = [encoder.similarity(examples[asked].query, e.entity) for e in examples]
-            cosines[row, asked] = scores[asked]
-            if scores[asked] == max(scores):
-                right[row, asked] = 1 / scores.count(scores[asked])  # a tie is a guess
-    return Outcome(right, cosines)
+UNTRAINED = "Xenova/all-MiniLM-L6-v2"
+HELD_OUT = 1000  # examples of each kind
+FILES = {
+    "synsets": ["synsets"],
+    "classes": ["objects", "class_labels", "early_classes", "classes", "landmarks"],
+    "answers": ["vqa_answers", "early_answers", "answers"],
+    "species": ["species"],
+    "ImageNet": ["imagenet21k"],
+}
 
 
 def interval(values: NDArray[np.float64], sign: str = "") -> str:
@@ -111,45 +39,78 @@ def interval(values: NDArray[np.float64], sign: str = "") -> str:
     return f"{100 * values.mean():{sign}.1f} ± {100 * margin:.1f}"
 
 
-def by_popularity(right: NDArray[np.float64], sign: str = "") -> list[str]:
-    return [interval(right[:, RARE], sign), interval(right[:, POPULAR], sign)]
+def held_out(kb: KnowledgeBase) -> dict[str, list[Example]]:
+    """Examples that have no name and no entity in common with those of training."""
+    settings = Settings()
+    seen = {key for e in training_examples(kb, settings) for key in (e.name, e.qid, e.rival_qid)}
+    unseen = [
+        e for e in find_examples(kb, settings.seed) if seen.isdisjoint((e.name, e.qid, e.rival_qid))
+    ]
+    return {
+        "definitions": [e for e in unseen if ": " in e.entity][:HELD_OUT],
+        "titles": [e for e in unseen if ": " not in e.entity][:HELD_OUT],
+    }
+
+
+def wins(encoder: Encoder, examples: Sequence[Example]) -> NDArray[np.float64]:
+    """1 where the query is nearer to its entity than to the rival, and a half for a tie."""
+    leads = [
+        encoder.similarity(e.query, e.entity) - encoder.similarity(e.query, e.rival)
+        for e in examples
+    ]
+    return (np.sign(leads) + 1) / 2
+
+
+def report_namesakes(kb: KnowledgeBase, encoders: dict[str, str]) -> None:
+    tests, rows, untrained = held_out(kb), [], {}
+    for label, name in encoders.items():
+        encoder, cells = Encoder(find_encoder(name)), []
+        for kind, examples in tests.items():
+            won = wins(encoder, examples)
+            cells += [interval(won), interval(won - untrained.setdefault(kind, won), "+")]
+        rows.append([label, *cells])
+    heads = (head for kind, test in tests.items() for head in (f"{len(test)} {kind}", "gain"))
+    print_table(["Namesakes, % right", *heads], rows)
+
+
+def report_links(title: str, view: View, encoders: dict[str, str]) -> None:
+    siblings = class_lists(view.examples)
+    lists = {
+        n: [e for e in view.examples if e.class_list == n and not e.is_frozen] for n in siblings
+    }
+    examples = [example for name in siblings for example in lists[name]]
+    parts = {part: [e.file in files for e in examples] for part, files in FILES.items()}
+    parts = {part: np.flatnonzero(rows) for part, rows in parts.items() if any(rows)}
+    # In wide.parquet many of ImageNet's answers are bare twins of the right article.
+    judged = [n for n, example in enumerate(examples) if example.file != "imagenet21k"]
+    rows, without = [], None
+    for label, name in {"no encoder": "none", **encoders}.items():
+        linker = Linker(view.kb, LinkingSettings(encoder=name))
+        frames = (linker.link_frame([e.mention for e in lists[n]], siblings[n]) for n in siblings)
+        links = pl.concat(frames)["entity_id"].to_list()
+        figures = (
+            precision_and_recall([examples[n] for n in part], [links[n] for n in part])
+            for part in parts.values()
+        )
+        right = np.array([links[n] in examples[n].right for n in judged], int)
+        wrong = np.array([links[n] not in {None, *examples[n].broader} for n in judged]) & (
+            right == 0
+        )
+        outcomes = np.array([right, wrong])
+        without = outcomes if without is None else without
+        # The margin of a paired count comes from the rows that changed.
+        changes = (f"{d.sum():+} ± {1.96 * np.sqrt(abs(d).sum()):.0f}" for d in outcomes - without)
+        rows.append([label, *("{:.1f} / {:.1f}".format(*pair) for pair in figures), *changes])
+    heads = (f"{len(part)} {name}" for name, part in parts.items())
+    print_table([title, *heads, *map("{} {}".format, without.sum(1), ("right", "wrong"))], rows)
 
 
 def run(args: Namespace, folder: Path) -> None:
-    kb = build_kb(args.data / "kb" / "entities.parquet", folder / "kb")
-    training, test = split(list(find_namesakes(kb, SEED)), TEST_NAMES)
-    print(f"{len(training):,} training names; {len(test):,} rare and {len(test):,} popular queries")
-    encoders = {
-        "untrained": train(training, None, folder),
-        "no type term": train(training, Settings(type_weight=0), folder),
-        "type term": train(training, Settings(), folder),
-        "type term, wrong types": train(with_wrong_types(training), Settings(), folder),
-    }
-    outcomes = {label: measure(encoder, test) for label, encoder in encoders.items()}
-    for label in ("untrained", "type term, wrong types"):
-        outcomes[f"{label}; wrong at test"] = measure(encoders[label], with_wrong_types(test))
-    report(test, outcomes)
-
-
-def report(test: Sequence[Namesakes], outcomes: dict[str, Outcome]) -> None:
-    guesses = np.array([[1 / len(bearers)] * 2 for _, bearers in test])
-    most_popular = np.array([max(bearers, key=popularity) is bearers[0] for _, bearers in test])
-    rows = [
-        ["chance", *by_popularity(guesses), ""],
-        ["popularity alone", *by_popularity(np.c_[most_popular, ~most_popular] * 1.0), ""],
-    ]
-    for label, (right, cosines) in outcomes.items():
-        start = outcomes["untrained; wrong at test" if "at test" in label else "untrained"]
-        rows.append([label, *by_popularity(right), f"{abs(cosines - start.cosines).mean():.3f}"])
-    print_table(["top-1, %", "rare", "popular", "cosine drift"], rows)
-    pairs = [
-        ("no type term", "untrained"),
-        ("type term", "untrained"),
-        ("type term", "no type term"),
-        ("type term, wrong types", "type term"),
-        ("type term, wrong types; wrong at test", "untrained; wrong at test"),
-    ]
-    print_table(
-        ["paired difference", "against", "rare", "popular"],
-        [[a, b, *by_popularity(outcomes[a].right - outcomes[b].right, "+")] for a, b in pairs],
-    )
+    known = views(args.data, folder)
+    kb, encoders = known["wide"].kb, {"untrained": UNTRAINED}
+    for label, options in {"trained": {}, "no type term": {"type_weight": 0}}.items():
+        encoders[label] = str(folder / label)
+        train_encoder(kb, encoders[label], **options)
+    report_namesakes(kb, encoders)
+    for name in ("wide", "full"):
+        report_links(f"Links, {name}", known[name], encoders)

@@ -1,37 +1,40 @@
-"""The type-enforced contrastive loss of TABi (Leszczynski et al. 2022)."""
+"""The ranker's own feature as a loss, with the two terms of TABi (Leszczynski et al. 2022)."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from oven.linking.training.examples import Example
+from oven.linking.training.settings import Settings
 
 
-def type_aware_loss(
-    batch: Sequence[Example],
-    queries: Tensor,
-    entities: Tensor,
-    *,
-    type_weight: float,
-    temperature: float,
-) -> Tensor:
-    """`queries` and `entities` hold a unit vector for each example."""
-    qids = torch.tensor([example.qid for example in batch]).repeat(2)
-    by_entity = contrastive_loss(torch.cat([queries, entities]), qids[:, None] == qids, temperature)
+def training_loss(batch: Sequence[Example], vectors: Tensor, settings: Settings) -> Tensor:
+    """`vectors` holds the unit vectors of the batch's names, queries, entities and rivals."""
+    names, queries, entities, rivals = vectors
+    # The ranker reads how much nearer the query is to a candidate than to the bare name.
+    right, wrong = (queries * (torch.stack([entities, rivals]) - names)).sum(2) / settings.gain_unit
+    by_gain = softplus(torch.cat([-right, wrong])).mean()
+
+    qids = torch.tensor([e.qid for e in batch] + [e.rival_qid for e in batch])
+    scores = queries @ torch.cat([entities, rivals]).T / settings.temperature
+    own = torch.eye(*scores.shape, dtype=torch.bool)
+    by_entity = contrastive_loss(scores, own, qids[: len(batch), None] != qids)
+
     # A query without types is no evidence for or against any type.
-    typed = [row for row, example in enumerate(batch) if example.types]
-    share = [bool(batch[a].types & batch[b].types) for a in typed for b in typed]
-    same_type = torch.tensor(share, dtype=torch.bool).reshape(len(typed), len(typed))
-    by_type = contrastive_loss(queries[typed], same_type, temperature)
-    return (1 - type_weight) * by_entity + type_weight * by_type
+    types = torch.tensor([example.types for example in batch])
+    typed, types = queries[types != 0], types[types != 0]
+    alike = types[:, None] & types != 0
+    partners = alike & ~torch.eye(len(typed), dtype=torch.bool)
+    by_type = contrastive_loss(typed @ typed.T / settings.temperature, partners, ~alike)
+
+    contrast = (1 - settings.type_weight) * by_entity + settings.type_weight * by_type
+    return by_gain + settings.contrast_weight * contrast
 
 
-def contrastive_loss(vectors: Tensor, alike: Tensor, temperature: float) -> Tensor:
-    """Each alike pair competes with its anchor's unlike rows, but not with other alike ones."""
-    scores = vectors @ vectors.T / temperature
-    rivals = scores.masked_fill(alike, torch.finfo(scores.dtype).min).logsumexp(1, keepdim=True)
-    pair_losses = torch.nn.functional.softplus(rivals - scores)
-    partners = alike & ~torch.eye(len(vectors), dtype=torch.bool)
-    anchor_losses = (pair_losses * partners).sum(1) / partners.sum(1).clamp(min=1)
-    return anchor_losses.sum() / partners.any(1).sum().clamp(min=1)
+def contrastive_loss(scores: Tensor, partners: Tensor, rivals: Tensor) -> Tensor:
+    """Each partner competes with its row's rivals, but not with the other partners."""
+    others = scores.masked_fill(~rivals, torch.finfo(scores.dtype).min).logsumexp(1, keepdim=True)
+    row_losses = (softplus(others - scores) * partners).sum(1) / partners.sum(1).clamp(min=1)
+    return row_losses.sum() / partners.any(1).sum().clamp(min=1)

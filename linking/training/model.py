@@ -7,39 +7,33 @@ import warnings
 from collections.abc import Sequence
 
 import onnx
-import pydantic
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
+import transformers
+from huggingface_hub import snapshot_download
 from torch import Tensor
 
 from oven.linking.ranker.encoder import load_tokenizer
-from oven.linking.training.bert import Bert, BertConfig
 from oven.schemas.config import resolve_path
 from oven.schemas.errors import InputError
-from oven.storage.inputs import input_checksum, read_bytes
+from oven.storage.inputs import input_checksum
 
-_CHUNK = 8  # texts of like length that run together, so that little is spent on padding
+_CHUNK = 16  # texts of like length that run together, so that little is spent on padding
+_FILES = ["config.json", "model.safetensors", "tokenizer.json"]
 _MEND = "Name a BERT model or folder with config.json, model.safetensors and tokenizer.json."
 
 
 class TrainableEncoder:
     def __init__(self, base: str) -> None:
-        config_file = _find_file(base, "config.json")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        folder = _find_folder(base)
+        self._tokenizer_file = f"{folder}/tokenizer.json"
         try:
-            config = BertConfig.model_validate_json(read_bytes(config_file))
-        except pydantic.ValidationError:
-            raise InputError(f"{config_file} does not describe a BERT model. {_MEND}") from None
-        weights_file = _find_file(base, "model.safetensors")
-        self.base_checksum = input_checksum(weights_file)
-        self._tokenizer_file = _find_file(base, "tokenizer.json")
-        try:
-            self.bert = Bert(config).eval()
-            weights = {k.removeprefix("bert."): v for k, v in load_file(weights_file).items()}
-            self.bert.load_state_dict({name: weights[name] for name in self.bert.state_dict()})
+            self.bert = _load_bert(folder)
             self._tokenizer = load_tokenizer(self._tokenizer_file)
-        except Exception as error:  # the three libraries have no common base for their errors
-            raise InputError(f"The base model {base} cannot be loaded ({error}). {_MEND}") from None
+        except Exception as error:  # the libraries have no common base for their errors
+            raise _refusal(base, "cannot be loaded", error) from None
+        self.base_checksum = input_checksum(f"{folder}/model.safetensors")
 
     def encode(self, texts: Sequence[str]) -> Tensor:
         """Mean-pooled unit vectors, as `Encoder` makes them."""
@@ -50,7 +44,7 @@ class TrainableEncoder:
         for rows in order.split(_CHUNK):
             ids = torch.nn.utils.rnn.pad_sequence([tokens[row] for row in rows], batch_first=True)
             mask = (torch.arange(ids.shape[1]) < lengths[rows, None]).long()
-            sums.append((self.bert(ids, mask) * mask[..., None]).sum(1))
+            sums.append((self.bert(ids, mask).last_hidden_state * mask[..., None]).sum(1))
         return torch.nn.functional.normalize(torch.cat(sums)[order.argsort()])
 
     def export(self, folder: str) -> None:
@@ -69,14 +63,35 @@ class TrainableEncoder:
         shutil.copyfile(self._tokenizer_file, f"{folder}/tokenizer.json")
 
 
-def _find_file(base: str, name: str) -> str:
+def _find_folder(base: str) -> str:
     folder = resolve_path(base)
-    if os.path.isabs(base) or os.path.isdir(folder):
-        if not os.path.isfile(f"{folder}/{name}"):
-            raise InputError(f"The base model {base} has no {name}. {_MEND}")
-        return f"{folder}/{name}"
-    try:
-        return hf_hub_download(base, name)
-    except Exception as error:  # the hub's client has no common base for its errors
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"The base model {base} cannot be downloaded ({cause}). {_MEND}") from None
+    if not os.path.isabs(base) and not os.path.isdir(folder):
+        try:
+            folder = snapshot_download(base, allow_patterns=_FILES)
+        except Exception as error:  # the hub's client has no common base for its errors
+            raise _refusal(base, "cannot be downloaded", error) from None
+    if missing := [name for name in _FILES if not os.path.isfile(f"{folder}/{name}")]:
+        raise InputError(f"The base model {base} has no {missing[0]}. {_MEND}")
+    return folder
+
+
+def _load_bert(folder: str) -> transformers.BertModel:
+    config, _ = transformers.BertConfig.get_config_dict(folder)
+    if config.get("model_type") != "bert":
+        raise ValueError("config.json does not describe a BERT model")
+    bert, report = transformers.BertModel.from_pretrained(
+        folder,
+        add_pooling_layer=False,
+        dtype=torch.float32,
+        use_cache=False,
+        ignore_mismatched_sizes=True,  # or its error points to a report that it has not shown
+        output_loading_info=True,
+    )
+    if report["missing_keys"] or report["mismatched_keys"]:  # they were filled in at random
+        raise ValueError("model.safetensors lacks weights that config.json describes")
+    return bert
+
+
+def _refusal(base: str, problem: str, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0]
+    return InputError(f"The base model {base} {problem} ({cause}). {_MEND}")

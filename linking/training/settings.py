@@ -16,10 +16,12 @@ class Settings:
     seed: int = 0
     batch_size: int = 32
     temperature: float = 0.05
-    learning_rate: float = 5e-5
-    # The ranker is fitted to the base model's cosines, so these two keep the model near it.
+    learning_rate: float = 3e-4
     trained_layers: int = 2
-    drift_weight: float = 50
+    # The gain in cosine that the loss reads as one unit of log-odds. It is small because the
+    # ranker's other features already know most of what the encoder does.
+    gain_unit: float = 0.05
+    contrast_weight: float = 0.1  # of TABi's terms, beside the gain's
 
     def __post_init__(self) -> None:
         if self.steps < 1:

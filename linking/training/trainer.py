@@ -9,7 +9,7 @@ import pydantic
 
 from oven.linking.kb.build import open_kb
 from oven.linking.kb.store import KnowledgeBase
-from oven.linking.training.namesakes import Namesakes, find_namesakes
+from oven.linking.training.examples import Example, find_examples
 from oven.linking.training.settings import (
     DEFAULT_BASE,
     DEFAULT_STEPS,
@@ -25,7 +25,7 @@ from oven.storage.publishing import OutputFolder
 
 FORMAT_VERSION = 1
 INFO = "training.json"
-_EXTRA = ("torch", "onnx", "onnxscript", "safetensors")
+_EXTRA = ("torch", "onnx", "onnxscript", "transformers")
 
 
 class TrainingInfo(pydantic.BaseModel):
@@ -66,17 +66,17 @@ def train_encoder(
     base = os.fspath(base)
     with OutputFolder(resolve_path(out), _own_files) as output:
         opened = open_kb(kb)
-        groups = training_groups(opened, settings)
+        examples = training_examples(opened, settings)
         model = TrainableEncoder(base)
-        fit(model, groups, settings, progress)
-        types = {bearer.entity.qid: bearer.types for group in groups for bearer in group.bearers}
+        fit(model, examples, settings, progress)
+        types = {example.qid: example.types for example in examples}
         info = TrainingInfo(
             format="oven-pipeline encoder",
             format_version=FORMAT_VERSION,
             base=files.name_of(resolve_path(base)) if os.path.isabs(base) else base,
             base_sha256=model.base_checksum,
             kb_fingerprint=opened.info.fingerprint,
-            names=len(groups),
+            names=len({example.name for example in examples}),
             entities=len(types),
             typed_entities=sum(map(bool, types.values())),
             settings=settings,
@@ -93,16 +93,16 @@ def train_encoder(
     return info
 
 
-def training_groups(kb: KnowledgeBase, settings: Settings) -> list[Namesakes]:
+def training_examples(kb: KnowledgeBase, settings: Settings) -> list[Example]:
     """No more than the run can use, so that a large knowledge base is not read through."""
-    enough = settings.steps * settings.batch_size // 2
-    groups = list(itertools.islice(find_namesakes(kb, settings.seed), enough))
-    if not groups:
+    enough = settings.steps * settings.batch_size
+    examples = list(itertools.islice(find_examples(kb, settings.seed), enough))
+    if not examples:
         raise InputError(
-            f"{kb.folder} has nothing to train on: no two entities with a description or a lead "
-            "share a name. Build the knowledge base from inputs that have one of those fields."
+            f"{kb.folder} has nothing to train on: no entity with a description or a lead shares "
+            "a name with another. Build it from inputs that have one of those fields."
         )
-    return groups
+    return examples
 
 
 def _require_extra() -> None:
