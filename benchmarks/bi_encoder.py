@@ -73,7 +73,7 @@ def report_namesakes(kb: KnowledgeBase, encoders: dict[str, str]) -> None:
     print_table(["Namesakes, % right", *heads], rows)
 
 
-def report_links(title: str, view: View, encoders: dict[str, str]) -> None:
+def report_links(view: View, encoders: dict[str, str]) -> None:
     siblings = class_lists(view.examples)
     lists = {
         n: [e for e in view.examples if e.class_list == n and not e.is_frozen] for n in siblings
@@ -102,15 +102,14 @@ def report_links(title: str, view: View, encoders: dict[str, str]) -> None:
         changes = (f"{d.sum():+} ± {1.96 * np.sqrt(abs(d).sum()):.0f}" for d in outcomes - without)
         rows.append([label, *("{:.1f} / {:.1f}".format(*pair) for pair in figures), *changes])
     heads = (f"{len(part)} {name}" for name, part in parts.items())
-    print_table([title, *heads, *map("{} {}".format, without.sum(1), ("right", "wrong"))], rows)
+    print_table(["Links", *heads, *map("{} {}".format, without.sum(1), ("right", "wrong"))], rows)
 
 
 def run(args: Namespace, folder: Path) -> None:
-    known = views(args.data, folder)
-    kb, encoders = known["wide"].kb, {"untrained": UNTRAINED}
+    wide = views(args.data, folder)["wide"]
+    kb, encoders = wide.kb, {"untrained": UNTRAINED}
     for label, options in {"trained": {}, "no type term": {"type_weight": 0}}.items():
         encoders[label] = str(folder / label)
         train_encoder(kb, encoders[label], **options)
     report_namesakes(kb, encoders)
-    for name in ("wide", "full"):
-        report_links(f"Links, {name}", known[name], encoders)
+    report_links(wide, encoders)
