@@ -173,7 +173,8 @@ def test_the_gain_term_matches_a_worked_example(torch):
     vectors = torch.tensor([[[0.6, 0.8]], [[1, 0]], [[0.8, 0.6]], [[0, 1]]])
     # The entity gains 0.2 on the name and the rival loses 0.6, in units of 0.1.
     expected = (math.log1p(math.exp(-2)) + math.log1p(math.exp(-6))) / 2
-    assert loss_of(vectors, [0], contrast_weight=0).item() == pytest.approx(expected, 1e-5)
+    loss = loss_of(vectors, [0], contrast_weight=0, gain_unit=0.1)
+    assert loss.item() == pytest.approx(expected, 1e-5)
 
 
 def test_the_entity_term_matches_a_worked_example(torch):
