@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -71,7 +71,7 @@ class Records:
             raise InputError(f"The reason '{reason}' must be a lower-case word, such as too_dark.")
         if reason in set(Reason):
             raise InputError(f"The build gives the reason '{reason}' itself. Choose another word.")
-        chosen = pl.Series(where) if isinstance(where, Collection) else None
+        chosen = pl.Series(where) if hasattr(where, "__len__") else None
         if chosen is None or chosen.dtype not in (pl.Boolean, pl.Null) or len(chosen) != self.count:
             raise InputError(f"`where` needs a boolean for each of the {self.count:,} records.")
         if not (chosen := chosen.cast(pl.Boolean)).any():

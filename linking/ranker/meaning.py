@@ -26,10 +26,7 @@ def with_meaning(choices: Choices, weights: Weights, encoder: Encoder) -> Choice
         one = parsed[number]
         assert isinstance(one, Parsed)
         if about := one.context if one.family == "gloss" or not one.sense else one.sense.gloss:
-            query, entity = (
-                query_text(one.name, after=about),
-                entity_text(title, [kinds], definition),
-            )
+            query, entity = query_text(one.name, about), entity_text(title, kinds, definition)
             gains[row] = encoder.similarity(query, entity) - encoder.similarity(query, one.name)
     gained = {"meaning_gain": 4 * gains.clip(min=0), "meaning_loss": -4 * gains.clip(max=0)}
     return choices._replace(features=choices.features.with_columns(**gained))

@@ -57,7 +57,7 @@ def scores(features: pl.DataFrame, family: pl.Series, weights: Weights) -> NDArr
 def chance_of_an_entity(
     doubts: pl.DataFrame, family: pl.Series, weights: Weights
 ) -> NDArray[np.float64]:
-    return np.reciprocal(1 + np.exp(scores(doubts, family, weights)), dtype=np.float64)
+    return np.asarray(1 / (1 + np.exp(scores(doubts, family, weights))))
 
 
 def rank(choices: Choices, weights: Weights, top: int) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import polars as pl
 from oven.linking.kb.store import KnowledgeBase
 from oven.linking.lexicon import english, entity_types, wordnet
 from oven.linking.lexicon.entity_types import LIVING, MAKERS, NAMED, NEVER_BY_DEFAULT, TYPE
+from oven.linking.lexicon.lists import WORDS
 from oven.linking.ranker.bags import words_of
 from oven.linking.search.names import normalize_all
 from oven.schemas.text import QUALIFIER
@@ -13,7 +14,7 @@ from oven.schemas.text import QUALIFIER
 _FIELDS = ("qid", "title", "aliases", "description", "lead", "types", "popularity", "taxon_name")
 _CLASSES = ("instance_of", "subclass_of", "ancestors")
 _DEFINITION = r" (?:is|are|was|were) (?:(?:an?|the|any|one of) )?((?:[^.]|\.\S){1,240})"
-_PROPER = r"\b(?:1[5-9]|20)\d\d\b| [A-Z][a-z]|^[A-Z][a-z]+(?:an|ish|ese|ch|ss|ic|i) "
+_PROPER = r"\b(?:1[5-9]|20)\d\d\b| [A-Z][a-z]|^[A-Z][a-z]+(?:an|ish|ese|ch|ss|ic|i) |^brand "
 _GENERIC = (
     r"(?i)^(?:an? )?(?:type|kind|form|genre|style|class|variety|any|person|common name|series of) "
 )
@@ -35,6 +36,7 @@ _COMPOUNDS = {
     "model series": "model",
     "car series": "car",
 }
+_COMPANY = rf" (?:{'|'.join(sorted(map(str.title, WORDS['company'])))})\.?$"
 _NOT_AN_ENTITY = r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):"
 _POINTS_ELSEWHERE = r"disambiguation page|may (?:also )?refer to"
 _RANK = r"^(?:\w+ ){0,4}?(?:(species|subspecies)|genus|family|subfamily|order|tribe)\b"
@@ -137,6 +139,7 @@ def _types(table: pl.DataFrame, named: pl.DataFrame) -> pl.Series:
     common = said.select("row", _type_of(pl.col("stem"), entity_types.COMMON_TYPE_OF_WORD))
     shown = table.select(
         pl.col("title").str.contains(", [A-Z]") * pl.lit(TYPE["place"], pl.Int64)
+        | pl.col("title").str.contains(_COMPANY) * pl.lit(TYPE["organisation"], pl.Int64)
         | (pl.col("taxon_name").is_not_null() | pl.col("is_binomial"))
         * pl.lit(TYPE["organism"], pl.Int64)
     )

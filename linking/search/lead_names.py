@@ -4,8 +4,6 @@ Each phrase that announces names, such as 'also known as', becomes one mark. The
 in the subject of the first sentence, or after a mark that refers to it, are then split into names.
 """
 
-import re
-
 import polars as pl
 
 
@@ -328,9 +326,3 @@ def _split(lists: pl.LazyFrame) -> pl.LazyFrame:
         .filter(pl.when(~is_name).then(number).forward_fill().ne_missing(number))
         .with_columns(name=whole.str.replace_all(f"-? |{_GLUE}", " "))
     )
-
-
-def definition(sentence: str) -> str:
-    """'1999 film by...', of 'Pizza is a 1999 film by...'."""
-    verb = re.search(r" (?:is|are|was|were) (?:(?:an?|the|any|one of)\b ?)?", sentence)
-    return sentence[verb.end() :] if verb else sentence

@@ -50,9 +50,9 @@ def find_examples(kb: KnowledgeBase, seed: int) -> Iterator[Example]:
                 words, definitions = row["definition"].split(), ("", "")
             yield Example(
                 row["normal"],
-                query_text(row["normal"], after=" ".join(words[:_MAX_WORDS])),
-                entity_text(row["title"], [row["kinds"]], definitions[0]),
-                entity_text(row["title_rival"], [row["kinds_rival"]], definitions[1]),
+                query_text(row["normal"], " ".join(words[:_MAX_WORDS])),
+                entity_text(row["title"], row["kinds"], definitions[0]),
+                entity_text(row["title_rival"], row["kinds_rival"], definitions[1]),
                 row["qid"],
                 row["qid_rival"],
                 row["types"],

@@ -51,8 +51,8 @@ def test_an_interrupted_build_says_one_line_and_resumes(demo_config, demo_build,
 
 
 def test_the_linkers_workers_end_quietly(demo_config, tmp_path):
-    (tmp_path / "t.csv").write_text("id,text\n" + "".join(f"{n},owl {n}\n" for n in range(4000)))
-    options = ["--kb", demo_config.parent / "entities.csv", "--encoder", "none", "--workers", "2"]
+    (tmp_path / "t.csv").write_text("id,text\n" + "".join(f"{n},owl {n}\n" for n in range(60_000)))
+    options = ["--kb", demo_config.parent / "entities.csv", "--workers", "2"]
     interrupt(["link", tmp_path / "t.csv", *options], has_workers)
 
 

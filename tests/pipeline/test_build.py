@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -53,7 +54,8 @@ def test_two_workers_elsewhere_write_the_same_bytes_quietly(demo_build, inputs, 
     )
     assert done.returncode == 0, done.stderr
     assert checksums(tmp_path / "a b/out") == checksums(demo_build.path)
-    assert all(line.endswith(" s") for line in done.stderr.splitlines())
+    progress = re.compile(r".* s|[\w ]+: [\d,]+/[\d,]+")  # a slow stage also counts its tasks
+    assert [line for line in done.stderr.splitlines() if not progress.fullmatch(line)] == []
     assert "query_test_unseen" in done.stdout and "yes_no 8" in done.stdout
     assert json.loads((tmp_path / "a b/out/run.json").read_text())["workers"] == 2
 
@@ -150,7 +152,7 @@ def test_a_mistyped_option_is_an_error(demo_config, tmp_path, extra):
 
 def test_a_knowledge_base_that_links_nothing_is_an_error(inputs):
     (inputs / "entities.csv").write_text("qid,title\nQ1,Universe\n")
-    with pytest.raises(InputError, match="Every record was rejected: no_match"):
+    with pytest.raises(InputError, match="Every record was rejected: article_not_in_kb"):
         build(write_config(inputs, ["food101"]), inputs / "out", workers=1)
 
 
