@@ -78,6 +78,7 @@ def run(args: Namespace, folder: Path) -> None:
     )
     _refuse_lost_records(script, full)
     _compare("Ours / Polars script, full size, linking aside", "at most 2x", full_aside, script)
+    _compare("Ours / Polars script, full size", "at most 3x", full, script)
     commands.report(folder, config, full.out)
 
 

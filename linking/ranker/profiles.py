@@ -37,7 +37,7 @@ _COMPOUNDS = {
     "car series": "car",
 }
 _COMPANY = rf" (?:{'|'.join(sorted(map(str.title, WORDS['company'])))})\.?$"
-_NOT_AN_ENTITY = r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):"
+_NOT_AN_ENTITY = r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):|^\.[a-z]+$"  # .photo
 _POINTS_ELSEWHERE = r"disambiguation page|may (?:also )?refer to"
 _RANK = r"^(?:\w+ ){0,4}?(?:(species|subspecies)|genus|family|subfamily|order|tribe)\b"
 AIRCRAFT_MAKER = rf"^(?:{'|'.join(sorted(MAKERS['aircraft'], key=len, reverse=True))}) "

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from oven.schemas.config import Config
 
 _START_SECONDS = 3
-_SECONDS_A_RECORD = 98 / 18.96e6  # on two cores
+_SECONDS_A_RECORD = 131 / 18.96e6  # on two cores
 _SERIAL_SHARE = 0.5  # assumed, for the stages that have few tasks
-_MENTIONS_A_CORE_SECOND = 1000
+_MENTIONS_A_CORE_SECOND = 4700
 _PHOTO_BYTES_A_CORE_SECOND = 70e6
 _WORK_BYTES_A_RECORD, _WORK_BYTES_A_MENTION, _WORK_BYTES_A_PHOTO = 70, 270, 100
 _SCRATCH_BYTES_A_RECORD = 290  # the rows between stages, and the output
 _JPEG_BYTES_A_PIXEL = 0.25
-# Together they give the 4.9 GiB that 18.96 million records took with two workers.
-_MEMORY_A_PROCESS, _MEMORY_A_RECORD = 1 << 29, 193
+# Together they give the 4.5 GiB that 18.96 million records took with two workers.
+_MEMORY_A_PROCESS, _MEMORY_A_RECORD = 1 << 29, 170
 _MOST_RECORDS_A_WORKER = 10_000_000  # with more, the buckets grow in number and not in size
 ASSUMED_PHOTO_BYTES = 100_000
 

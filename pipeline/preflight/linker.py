@@ -43,7 +43,7 @@ _HEAD_ROWS = 1000
 _MAX_LINE_BYTES = 1 << 22
 _ONLY_TITLES = (
     "no leads, redirects or aliases, so a label is linked only if it is close to a title. On "
-    "titles alone, iNaturalist's recall is 61.5%, against 95.0% with leads. For leads, run "
+    "titles alone, 60% of iNaturalist's names get a link, against 92% with leads. For leads, run "
     "`oven fetch wiki6m --out FOLDER` and set kb to the Wiki6M_ver_1_0.jsonl.gz that it brings."
 )
 _READERS = {"synonyms": read_synonyms, "blocklist": read_blocklist, "conceptnet": ConceptNet}

@@ -89,6 +89,7 @@ Q79;September 11 attacks;9/11
 Q80;Foot
 Q81;Snowboarding
 Q82;Smoke
+Q83;.photo
 """
 
 
@@ -183,6 +184,7 @@ def test_labels(kb, text, kind, context, expected):
         ("What food is on the lettuce?", "chicken", "Chicken as food"),
         ("What is she wearing?", "Glasses.", "Glasses"),
         ("What is behind the planes?", "smoke", "Smoke"),
+        ("What is hanging on the wall?", "Photos.", "no_match"),
         ("Is it raining?", "Yes.", "yes_no"),
         ("What is the score?", "two", "number"),
         ("What is the cat like?", "black and white", "colour"),

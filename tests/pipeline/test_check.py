@@ -55,7 +55,7 @@ def test_a_knowledge_base_of_titles_alone_gets_one_note(inputs, large, request, 
     with_kb(config, "titles.csv")
     for notes in (check(config).notes, build(config, tmp_path / "out", workers=1).manifest.notes):
         (note,) = (note for note in notes if "no leads" in note)
-        assert "61.5%" in note and "oven fetch wiki6m" in note
+        assert "60%" in note and "oven fetch wiki6m" in note
 
 
 def test_the_command_prints_estimates_without_importing_beam(demo_config):
