@@ -30,6 +30,7 @@ class Arrays(NamedTuple):
     peaks: NDArray[np.int32]  # each term's highest weight
     places: NDArray[np.int32]  # of each posting
     weights: NDArray[np.int32]
+    signatures: NDArray[np.uint32]  # a bit for each term of its document. Long documents have none
     block_peaks: NDArray[np.int32]
     block_ends: NDArray[np.int32]  # each block's last place
     order: NDArray[np.int32]  # the document at each place

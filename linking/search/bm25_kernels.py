@@ -124,10 +124,12 @@ def _top_k(index: Arrays, query: Hashes, docs: Int64s, scores: Int64s) -> int:
     """Fills `docs` and `scores` with the best, by MaxScore, and gives how many there are.
 
     Terms lead one at a time, the weightiest first. A posting is passed over when its weight and
-    bounds on the later terms cannot reach the top k. Tiers make the bounds fall along each list.
+    bounds on the later terms cannot reach the top k. Tiers make the bounds fall along each list,
+    and signatures spare most searches in the lists of terms that a document does not have.
     """
     places, weights, peaks, idf = index.places, index.weights, index.peaks, index.idf
     block_peaks, block_ends, tier_ends = index.block_peaks, index.block_ends, index.tier_ends
+    signatures = index.signatures
     table = np.zeros((5, len(query) + 1), np.int64)
     terms, repeats, cursors, ends, bound_from = table[0], table[1], table[2], table[3], table[4]
     n = 0
@@ -151,7 +153,9 @@ def _top_k(index: Arrays, query: Hashes, docs: Int64s, scores: Int64s) -> int:
         for i in range(n):
             cursors[i], ends[i] = index.starts[terms[i]], index.starts[terms[i] + 1]
         posting, end, repeat = cursors[lead], ends[lead], repeats[lead]
-        tier = tier_end = 0
+        tier = tier_end = later_bits = 0
+        for i in range(lead + 1, n):
+            later_bits |= 1 << (terms[i] & 31)
         while posting < end:
             place = places[posting]
             if place >= tier_end:
@@ -164,7 +168,10 @@ def _top_k(index: Arrays, query: Hashes, docs: Int64s, scores: Int64s) -> int:
             if bound_from[lead] < threshold:
                 break
             needed = threshold - bound_from[lead + 1]
-            while posting < end and weights[posting] * repeat < needed:
+            while posting < end:
+                alone = len(signatures) and not signatures[posting] & later_bits
+                if weights[posting] * repeat >= (threshold if alone else needed):
+                    break
                 posting += 1
                 while (
                     posting < end
@@ -175,10 +182,13 @@ def _top_k(index: Arrays, query: Hashes, docs: Int64s, scores: Int64s) -> int:
             if posting >= end:
                 break
             place, score = places[posting], weights[posting] * repeat
+            signature = np.int64(signatures[posting]) if len(signatures) else -1
             posting += 1
             for i in range(lead + 1, n):
                 if score + bound_from[i] < threshold:
                     break
+                if not signature >> (terms[i] & 31) & 1:
+                    continue
                 cursor = cursors[i] = _skip_blocks(block_ends, cursors[i], ends[i], place)
                 if cursor < ends[i]:
                     peak = block_peaks[cursor >> BLOCK_BITS] * repeats[i]
@@ -194,6 +204,8 @@ def _top_k(index: Arrays, query: Hashes, docs: Int64s, scores: Int64s) -> int:
                 continue
             met = False  # in the list of an earlier term, where it got its whole score
             for i in range(lead):
+                if not signature >> (terms[i] & 31) & 1:
+                    continue
                 cursor = _skip_blocks(block_ends, cursors[i], ends[i], place)
                 cursor = cursors[i] = _seek(places, cursor, ends[i], place)
                 met |= cursor < ends[i] and places[cursor] == place

@@ -53,7 +53,15 @@ def write_index(folder: str, documents: pl.Series) -> None:
     postings = _Postings(folder, "bm25", batch.vocabulary, idf, frequencies)
     weights = np.ceil(idf[batch.tokens] * saturation).astype(np.int32)
     fill_postings(batch.tokens, weights, bounds, order, 0, postings.cursors, postings.out)
-    postings.finish(order, np.cumsum(np.bincount(tier)), -falling)
+    bits = np.uint32(1) << (batch.tokens & 31).astype(np.uint32)
+    signatures = np.zeros(len(documents), np.uint32)
+    signatures[filled] = np.bitwise_or.reduceat(bits, bounds[:-1][filled])
+    postings.finish(
+        order,
+        tier_ends=np.cumsum(np.bincount(tier)),
+        tiers=-falling,
+        signatures=signatures[order][postings.out[0]],
+    )
 
 
 def write_fielded_index(
@@ -90,7 +98,12 @@ def write_fielded_index(
             fill_postings(batch.tokens, weights, batch.bounds, order, first, cursors, postings.out)
             postings.cursors[terms] = cursors
             first += len(order)
-    postings.finish(np.arange(documents, dtype=np.int32), np.array([documents]), np.array([K1 + 1]))
+    postings.finish(
+        np.arange(documents, dtype=np.int32),
+        tier_ends=np.array([documents]),
+        tiers=np.array([K1 + 1]),
+        signatures=np.empty(0, np.uint32),
+    )
 
 
 def _tokenized(documents: pl.DataFrame) -> _Batch:
@@ -155,7 +168,7 @@ class _Postings:
         )
         self.out = places, weights
 
-    def finish(self, order: NDArray[np.int32], tier_ends: Any, tiers: Any) -> None:
+    def finish(self, order: NDArray[np.int32], **others: NDArray[Any]) -> None:
         (places, weights), block = self.out, 1 << BLOCK_BITS
         place_of = np.empty_like(order)
         place_of[order] = np.arange(len(order))
@@ -165,8 +178,7 @@ class _Postings:
             block_ends=places[block - 1 :: block].copy(),
             order=order,
             place_of=place_of,
-            tier_ends=tier_ends,
-            tiers=tiers,
+            **others,
         )
 
     def _save(self, **arrays: NDArray[Any]) -> None:
