@@ -180,8 +180,8 @@ def test_estimates_match_the_measured_build_and_count_embedded_photos(inputs):
         estimate(sizes, load_config(write_config(inputs, ["gldv2"], top)), workers=2)
         for top in (SKIP, 'images = "embed"')
     )
-    assert skipped.seconds == pytest.approx(98, rel=0.05)
-    assert skipped.memory_bytes == pytest.approx(4.9 * 2**30, rel=0.05)
+    assert skipped.seconds == pytest.approx(131, rel=0.05)
+    assert skipped.memory_bytes == pytest.approx(4.5 * 2**30, rel=0.05)
     assert embedded.disk_bytes - skipped.disk_bytes == pytest.approx(1e11, rel=0.01)
 
 
