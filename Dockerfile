@@ -7,6 +7,7 @@ COPY cli cli
 COPY dataset dataset
 COPY evaluation evaluation
 COPY linking linking
+COPY vision vision
 COPY pipeline pipeline
 COPY review review
 COPY schemas schemas

@@ -3,7 +3,7 @@ BIN := .venv/bin
 TORCH := .venv-torch/bin
 INSTALL := pip install -qq --no-compile --constraint constraints.txt
 PIP := $(BIN)/python -m $(INSTALL)
-PACKAGES := schemas storage sources linking dataset pipeline evaluation review cli
+PACKAGES := schemas storage sources linking vision dataset pipeline evaluation review cli
 
 .PHONY: install install-torch demo test test-slow test-train test-baselines test-image lint bench pins
 
@@ -41,7 +41,7 @@ test-train: install-torch
 	$(TORCH)/pytest tests/linking/test_training.py
 
 test-baselines: install-torch
-	$(TORCH)/pytest tests/evaluation/test_baselines.py
+	$(TORCH)/pytest tests/evaluation/test_baselines.py tests/vision
 
 test-image:
 	PYTHON=$(PYTHON) tests/image_install.sh

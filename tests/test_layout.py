@@ -14,10 +14,11 @@ MAY_IMPORT = {
     "storage": {"schemas"},
     "sources": BASE,
     "linking": BASE,
+    "vision": BASE,
     "dataset": BASE,
     "pipeline": BASE | {"sources", "linking", "dataset"},
-    "evaluation": BASE | {"linking", "dataset"},
-    "review": BASE | {"linking", "dataset"},
+    "evaluation": BASE | {"linking", "vision", "dataset"},
+    "review": BASE | {"linking", "vision", "dataset"},
 }
 MAY_IMPORT["cli"] = set(MAY_IMPORT)
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -48,7 +49,7 @@ def test_no_folder_has_over_20_modules():
     sizes = Counter(
         path.parent.relative_to(ROOT).as_posix() for path in paths if path.stem != "__init__"
     )
-    assert {folder for folder, size in sizes.items() if size > 20} <= {"linking"}
+    assert {folder for folder, size in sizes.items() if size > 20} == set()
 
 
 def test_only_running_a_pipeline_imports_beam():

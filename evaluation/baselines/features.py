@@ -1,8 +1,6 @@
 """Frozen features for both sides: a photo with its question, and a picture with its name."""
 
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +10,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from oven.evaluation.baselines.pretrained import DEVICE, DualEncoder
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.task import Places, Task
-from oven.evaluation.baselines.vectors import Vectors, cached_vectors
 from oven.linking.kb.pictures import open_picture
-from oven.schemas.hashing import Hashes, hash_texts
+from oven.schemas.hashing import hash_texts
 from oven.storage import files
+from oven.vision.embedding import Embedder
+from oven.vision.pretrained import DEVICE
+from oven.vision.progress import Progress
 
-_BATCH = 32 if DEVICE.type == "cpu" else 256
 _PICTURES_TO_SAMPLE = 4096
 _PROMPT = "a photo of "
 
@@ -35,21 +32,20 @@ Side = Callable[[Places], Pair]  # the features of some rows, or of some candida
 
 class Features:
     def __init__(self, task: Task, progress: Progress) -> None:
-        self._task, self._progress = task, progress
-        self._encoder = DualEncoder(task.settings.encoder)
+        self._task, self._embedder = task, Embedder(task.settings.encoder, progress)
 
     def of_rows(self, rows: pl.DataFrame) -> Side:
         def photo(place: int) -> Image.Image:
             return self._task.photo(rows.row(place, named=True))
 
-        photos = self._pictures("photos", rows["photo"].to_numpy(), photo)
-        questions = self._texts("questions", rows["question"])
+        photos = self._embedder.pictures("photos", rows["photo"].to_numpy(), photo)
+        questions = self._embedder.texts("questions", rows["question"])
         return lambda places: Pair(_tensor(photos.take(places)), _tensor(questions.take(places)))
 
     def of_candidates(self, photos: Tensor) -> Side:
         """`photos` are a sample of the rows', to scale the names that stand in for pictures."""
         task = self._task
-        names = self._texts("names", _PROMPT + task.names(np.arange(len(task.qids))))
+        names = self._embedder.texts("names", _PROMPT + task.names(np.arange(len(task.qids))))
 
         def name_of(places: Places) -> Tensor:
             return _tensor(names.take(places))
@@ -58,7 +54,9 @@ class Features:
             return lambda places: Pair(torch.zeros_like(name := name_of(places)), name)
         places, paths = np.array(list(task.pictures)), list(task.pictures.values())
         keys = hash_texts(pl.Series([f"{path} {files.stamp(path)}" for path in paths]))
-        pictures = self._pictures("entity pictures", keys, lambda n: open_picture(paths[n]))
+        pictures = self._embedder.pictures(
+            "entity pictures", keys, lambda n: open_picture(paths[n])
+        )
         slots = np.full(len(task.qids), -1)
         slots[places] = np.arange(len(paths))
         first = places[:_PICTURES_TO_SAMPLE]
@@ -72,28 +70,6 @@ class Features:
             return Pair(shown, name)
 
         return take
-
-    def _texts(self, what: str, texts: pl.Series) -> Vectors:
-        def compute(new: Places) -> Iterator[NDArray[np.float32]]:
-            for batch in self._batches(what, new):
-                yield self._encoder.texts(texts.gather(batch).to_list()).cpu().numpy()
-
-        return cached_vectors(f"{self._encoder.key}-texts", hash_texts(texts), compute)
-
-    def _pictures(self, what: str, keys: Hashes, read: Callable[[int], Image.Image]) -> Vectors:
-        encoder = self._encoder
-
-        def compute(new: Places) -> Iterator[NDArray[np.float32]]:
-            _ = encoder.model, encoder.processor  # loaded before the threads need them
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                for batch in self._batches(what, new):
-                    pixels = pool.map(lambda place: encoder.pixels(read(place)), batch.tolist())
-                    yield encoder.pictures(list(pixels)).cpu().numpy()
-
-        return cached_vectors(f"{encoder.key}-pictures", keys, compute)
-
-    def _batches(self, what: str, new: Places) -> Iterator[Places]:
-        return self._progress.batches(f"Embedding {len(new):,} {what} on {DEVICE}", new, _BATCH)
 
 
 def stand_in(photos: Tensor, entities: Pair) -> Callable[[Tensor], Tensor]:

@@ -6,8 +6,6 @@ import tempfile
 import numpy as np
 import polars as pl
 
-from oven.evaluation.baselines.pretrained import DEVICE, Answerer
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.results import Guesses
 from oven.evaluation.baselines.task import Task
 from oven.evaluation.resolving import resolve
@@ -15,6 +13,8 @@ from oven.linking import subset_kb
 from oven.schemas.hashing import fingerprint
 from oven.storage.cache import cached_folder
 from oven.storage.parquet import read_frame, write_frame
+from oven.vision.pretrained import DEVICE, Answerer
+from oven.vision.progress import Progress
 
 _BATCH = 16 if DEVICE.type == "cpu" else 64
 

@@ -8,11 +8,11 @@ from oven.evaluation.baselines import training
 from oven.evaluation.baselines.features import Features, Side
 from oven.evaluation.baselines.models import FourWay, Fusion, Model, spreads
 from oven.evaluation.baselines.ngrams import Dictionary, VisualNgrams
-from oven.evaluation.baselines.pretrained import DEVICE
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.results import Check, Guesses
 from oven.evaluation.baselines.searching import best_candidates
 from oven.evaluation.baselines.task import Places, Task
+from oven.vision.pretrained import DEVICE
+from oven.vision.progress import Progress
 
 _SAMPLE = 2048  # for a mean or a spread
 _VALIDATION_ROWS_IN_A_PART, _VALIDATION_CANDIDATES = 5000, 50_000

@@ -1,13 +1,11 @@
 """`oven baseline`: from a finished build to a score."""
 
-import importlib.util
 import json
 from typing import Any
 
 from oven.dataset import open_build
 from oven.dataset.guarding import guard_build
 from oven.dataset.photos import Roots
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.results import FORMAT, Baseline, Scored
 from oven.evaluation.baselines.settings import checked_settings
 from oven.evaluation.baselines.task import Task
@@ -20,9 +18,10 @@ from oven.storage import files
 from oven.storage.guard import guard_output
 from oven.storage.inputs import read_bytes
 from oven.storage.publishing import OutputFolder
+from oven.vision.extra import require_extra
+from oven.vision.progress import Progress
 
 PREDICTIONS, RESULT, CURVE = "predictions.jsonl", "result.json", "training.png"
-_EXTRA = ("torch", "transformers", "sentencepiece", "matplotlib")
 
 
 def run_baseline(
@@ -42,10 +41,7 @@ def run_baseline(
     '.baselines/NAME'. `roots` is as for `open_build`, and `progress` shows how far it is.
     """
     settings = checked_settings(name, options)
-    if missing := [module for module in _EXTRA if importlib.util.find_spec(module) is None]:
-        raise InputError(
-            f"Baselines need {', '.join(missing)}. Install the extra: pip install '.[baselines]'"
-        )
+    require_extra("Baselines need", "baselines", "matplotlib")
     build = open_build(build, roots)
     out = resolve_path(out) if out else f"{files.real_path(build.path)}.baselines/{name}"
     guard_build(out, build.path, build.roots)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from oven.evaluation.baselines.features import Side
 from oven.evaluation.baselines.models import Model
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.task import Places
+from oven.vision.progress import Progress
 
 ROWS_IN_A_PASS, ROWS_IN_A_BLOCK, CANDIDATES_IN_A_BLOCK = 1 << 16, 1 << 9, 1 << 13
 

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from oven.dataset import Build
+from oven.dataset.photo_keys import photo_keys
 from oven.evaluation.baselines.results import CandidateSet
 from oven.evaluation.baselines.settings import Settings
 from oven.linking import KnowledgeBase
 from oven.linking.kb.pictures import find_pictures
 from oven.linking.kb.subsets import drawing_order
-from oven.schemas import output
 from oven.schemas.errors import InputError
-from oven.schemas.hashing import fingerprint, hash_columns
 from oven.schemas.qids import qid_number
 
 Places = NDArray[np.int64]  # in the candidate set
@@ -53,17 +52,11 @@ class Task:
     def _rows(self, shards: list[str]) -> pl.DataFrame:
         """With `answer`, the place of the right entity, and `photo`, a key for its pixels."""
         rows = pl.concat(self.build.read(name, _COLUMNS) for name in shards)
-        looks = self.build.read(output.PHOTOS, ["image_id", "perceptual_hash"])
-        rows = rows.join(looks, on="image_id", how="left", maintain_order="left")
-        # Builds share a photo's features, unless they did not look at the photo.
-        manifest = self.build.manifest
-        look = pl.col("perceptual_hash").fill_null(fingerprint(manifest.outputs))
-        stored_as = pl.lit(fingerprint(manifest.settings["max_image_side"]))
         places = np.arange(self.own)
         rows = rows.with_columns(
             answer=qid_number(pl.col("entity_id")).replace_strict(self.qids[places], places),
-            photo=hash_columns(rows, "image_id", "source", "image_uri", look, stored_as),
-        ).drop("perceptual_hash")
+            photo=photo_keys(self.build, rows),
+        )
         # Absent photos show before a model loads, and the opener's indexes fill on one thread.
         for row in rows.unique("source", keep="first").iter_rows(named=True):
             self.photo(row)

@@ -11,9 +11,9 @@ import torch
 
 from oven.evaluation.baselines.features import Side
 from oven.evaluation.baselines.models import Model
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.results import Check
 from oven.evaluation.baselines.task import Places
+from oven.vision.progress import Progress
 
 _BATCH = 256
 _FEWEST_STEPS, _EPOCHS = 200, 4

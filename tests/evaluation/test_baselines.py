@@ -24,14 +24,14 @@ from oven.evaluation.baselines import NAMES, Check, run_baseline, searching, tra
 from oven.evaluation.baselines.features import Features, Pair, stand_in
 from oven.evaluation.baselines.models import FourWay, Fusion, Model, spreads
 from oven.evaluation.baselines.ngrams import END, Dictionary, VisualNgrams
-from oven.evaluation.baselines.pretrained import DEVICE, Answerer, DualEncoder
-from oven.evaluation.baselines.progress import Progress
 from oven.evaluation.baselines.settings import checked_settings
 from oven.evaluation.baselines.task import Task
-from oven.evaluation.baselines.vectors import cached_vectors
 from oven.linking import open_kb, subset_kb
 from oven.pipeline import build
 from oven.schemas.errors import InputError
+from oven.vision.pretrained import DEVICE, Answerer, DualEncoder
+from oven.vision.progress import Progress
+from oven.vision.vectors import cached_vectors
 
 pytestmark = pytest.mark.skipif(DEVICE.type != "cpu", reason="hide the GPU to run these")
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from oven.evaluation.baselines.vectors import cached_vectors
 from oven.linking import open_kb
 from oven.pipeline import build_kb
 from oven.schemas.errors import InputError
 from oven.sources.samples import entities_csv
 from oven.storage import cache, cache_entries
 from oven.storage.cache import cached_folder
+from oven.vision.vectors import cached_vectors
 
 DAMAGE = {
     "zeroed tail": lambda data: data[: len(data) // 2].ljust(len(data), b"\0"),

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from rich.console import Console
 from rich.progress import track
 
-from oven.evaluation.baselines.task import Places
+from oven.vision.vectors import Places
 
 T = TypeVar("T")
 

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oven.evaluation.baselines.task import Places
 from oven.schemas.hashing import Hashes
 from oven.storage import files
 from oven.storage.cache import cached_folder, seal_growing
 from oven.storage.inputs import read_text
+
+Places = NDArray[np.int64]
 
 _KEY = np.dtype("<u8")
 _VALUE = np.dtype("<f2")
