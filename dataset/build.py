@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 import pydantic
 from PIL import Image
 
 from oven.dataset.photos import PhotoOpener, Roots
 from oven.dataset.shared_entities import shared_entities
 from oven.schemas import output
+from oven.schemas.audit import VERDICT_SCHEMA
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
 from oven.schemas.output import Manifest
@@ -81,6 +83,19 @@ class Build:
         if self.manifest.format_version < 2:
             return pl.DataFrame(output.RELATIVE_SCHEMA.empty_table())
         return self.read(output.RELATIVES)
+
+    def class_photos(self) -> pl.DataFrame:
+        """A few photos of each class, linked or not, for `open_photo`. Version 1 has none."""
+        return self._optional(output.CLASS_PHOTOS, output.CLASS_PHOTO_SCHEMA)
+
+    def verdicts(self) -> pl.DataFrame:
+        """The table that the config's `audit` named, or an empty one."""
+        return self._optional(output.AUDIT, VERDICT_SCHEMA)
+
+    def _optional(self, name: str, schema: pa.Schema) -> pl.DataFrame:
+        if name in self.manifest.outputs:
+            return self.read(name, schema.names)
+        return pl.DataFrame(schema.empty_table())
 
     def open_photo(self, row: Mapping[str, Any]) -> Image.Image:
         """A row's photo, upright and in RGB, whether it is embedded, loose or in an archive."""

@@ -1,6 +1,7 @@
-"""Opening the photo of a row, in any `images` mode."""
+"""Opening the photo of a row, or a class photo, in any `images` mode."""
 
 import functools
+import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -51,7 +52,7 @@ class PhotoOpener:
     def _converted(self, row: Row, convert: Callable[[bytes, int], T]) -> T:
         embedded = row.get("image")
         if embedded or self._build.manifest.settings["images"] == "embed":
-            return convert(embedded["bytes"] if embedded else self._embedded(row["data_id"]), 0)
+            return convert(embedded["bytes"] if embedded else self._embedded(row), 0)
         source, uri = row["source"], row["image_uri"]
         layout = self._build.manifest.sources[source].photos
         try:
@@ -67,6 +68,9 @@ class PhotoOpener:
             raise InputError(f"{source}: {uri}: {error}. Download it again.") from None
 
     def _hash_of(self, row: Row) -> bytes | None:
+        if (number := self._class_photo_number(row)) is not None:
+            digits = self._class_photos["perceptual_hash"][number]
+            return digits and bytes.fromhex(digits)
         if "image_id" in row:
             image = parse_ids(pl.Series([row["image_id"]]))[0]
         else:
@@ -74,6 +78,29 @@ class PhotoOpener:
             image = self._value_at(self._images_by_file, file, row)
         hashed: bytes | None = self._value_at(self._hashes, image, row)
         return hashed
+
+    def _class_photo_number(self, row: Row) -> int | None:
+        if row.get("data_id"):
+            return None
+        return self._class_photo_numbers.get((row["source"], row["image_uri"]))
+
+    @functools.cached_property
+    def _class_photos(self) -> pl.DataFrame:
+        return self._build.class_photos()
+
+    @functools.cached_property
+    def _class_photo_numbers(self) -> dict[tuple[str, ...], int]:
+        places = self._class_photos.select("source", "image_uri").iter_rows()
+        return {place: number for number, place in enumerate(places)}
+
+    @functools.cached_property
+    def _class_photo_places(self) -> list[Place]:
+        groups = read_row_groups(f"{self._build.path}/{output.CLASS_PHOTOS}", ["source"])
+        return [
+            (output.CLASS_PHOTOS, group, row)
+            for group, rows in enumerate(groups)
+            for row in range(rows.height)
+        ]
 
     def _value_at(self, index: pl.DataFrame, key: int, row: Row) -> Any:
         keys = index["key"].to_numpy()
@@ -130,8 +157,10 @@ class PhotoOpener:
         if not files.is_folder(root) and not files.is_file(root):
             return {}
         layout = self._build.manifest.sources[source].photos
-        shards = (self._build.read(name, ["source", "image_uri"]) for name in self._build.shards())
-        wanted = pl.concat(shard.filter(source=source) for shard in shards).unique("image_uri")
+        columns = ["source", "image_uri"]
+        shards = (self._build.read(name, columns) for name in self._build.shards())
+        tables = itertools.chain(shards, [self._class_photos.select(columns)])
+        wanted = pl.concat(table.filter(source=source) for table in tables).unique("image_uri")
         name = layout.name_of(f"{files.name_of(self._recorded[source])}/" + pl.col("image_uri"))
         wanted = wanted.select(image="image_uri", name=name)
         found = match_photos(wanted, list_photos(root, layout), root)
@@ -170,8 +199,13 @@ class PhotoOpener:
             name: _moved(old, resolve_path(self._roots)) for name, old in self._recorded.items()
         }
 
-    def _embedded(self, data_id: str) -> bytes:
-        name, group, row = self._human_places.get(data_id) or self._place_of(data_id)
+    def _embedded(self, row: Row) -> bytes:
+        if (number := self._class_photo_number(row)) is not None:
+            return self._picture_at(*self._class_photo_places[number])
+        data_id = row["data_id"]
+        return self._picture_at(*self._human_places.get(data_id) or self._place_of(data_id))
+
+    def _picture_at(self, name: str, group: int, row: int) -> bytes:
         with files.open_read(f"{self._build.path}/{name}") as file:
             column = pq.ParquetFile(file).read_row_group(group, ["image"], use_threads=False)[0]
         return bytes(column[row]["bytes"].as_py())

@@ -5,9 +5,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from oven.linking.search.names import IDENTIFIERS
 from oven.schemas.output import LINK_SCHEMA
 
 RUNNERS_UP = 3  # that a link keeps
+# Of a mention with its link: a QID or an identifier says what it means, whatever its words are.
+IS_IDENTIFIED = (pl.col("given_id") != "") | pl.col("method").is_in(list(IDENTIFIERS)).fill_null(
+    False
+)
 
 
 class RunnerUp(NamedTuple):

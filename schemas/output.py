@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from oven.schemas.photos import PhotoLayout
 from oven.schemas.records import SourceTrack, Track
 
-# 2 added relatives.parquet and the notes, and promises more: see `dataset.verifying`.
+# 2 added relatives, class photos, verdicts and notes, and promises more: see `dataset.verifying`.
 FORMAT_VERSION = 2
 
 MANIFEST = "manifest.json"
@@ -17,6 +17,8 @@ CARD = "README.md"
 LINKS = "links.parquet"
 PHOTOS = "photos.parquet"
 RELATIVES = "relatives.parquet"
+CLASS_PHOTOS = "class_photos.parquet"  # in a build with photos
+AUDIT = "audit.parquet"  # in a build that was given verdicts
 IMAGE_MAP = "ovenid2impath.csv"  # of the release
 
 TRACKS: tuple[Track, ...] = ("entity", "query")
@@ -40,6 +42,13 @@ def _text(*names: str) -> list[tuple[str, pa.DataType]]:
     return [(name, pa.string()) for name in names]
 
 
+def _with_image(schema: pa.Schema) -> pa.Schema:
+    """With this metadata, `datasets` decodes the column into pictures."""
+    return schema.append(
+        pa.field("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
+    ).with_metadata({"huggingface": '{"info": {"features": {"image": {"_type": "Image"}}}}'})
+
+
 ROW_SCHEMA = pa.schema(
     [
         *_text("data_id", "image_id", "question", "entity_id", "entity_text", "data_split"),
@@ -47,10 +56,10 @@ ROW_SCHEMA = pa.schema(
         ("link_confidence", pa.float64()),
     ]
 )
-# With this metadata, `datasets` decodes the column into pictures.
-EMBEDDED_ROW_SCHEMA = ROW_SCHEMA.append(
-    pa.field("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
-).with_metadata({"huggingface": '{"info": {"features": {"image": {"_type": "Image"}}}}'})
+EMBEDDED_ROW_SCHEMA = _with_image(ROW_SCHEMA)
+CLASS_KEY = ("source", "answer", "context")
+CLASS_PHOTO_SCHEMA = pa.schema(_text(*CLASS_KEY, "image_id", "image_uri", "perceptual_hash"))
+EMBEDDED_CLASS_PHOTO_SCHEMA = _with_image(CLASS_PHOTO_SCHEMA)
 REJECTED_SCHEMA = pa.schema(_text("source", "source_id", "answer", "reason"))
 RUNNER_UP = pa.struct([*_text("entity_id", "entity_text"), ("confidence", pa.float64())])
 LINK_KEY = ("source", "answer", "question", "context")  # what finds a link in another build

@@ -9,7 +9,7 @@ from oven.dataset.perceptual_hash import still_shows
 from oven.pipeline.plan import Plan
 from oven.pipeline.runner.checkpoints import Summary, Task
 from oven.pipeline.splits.codes import IS_KEPT
-from oven.pipeline.stages import find_photos, survey
+from oven.pipeline.stages import class_photos, find_photos, survey
 from oven.pipeline.stages.group_photos import FINAL
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import fingerprint
@@ -26,17 +26,22 @@ def _pack_folder(plan: Plan, archive: str) -> str:
 
 
 def _packed_photos(plan: Plan) -> pl.DataFrame:
-    """The written rows' photos that lie in compressed tars."""
-    found = []
+    """The written rows' photos and the class photos that lie in compressed tars."""
+
+    def packed(source: str, uris: pl.Series) -> pl.DataFrame:
+        root = plan.sources[source].adapter.image_root
+        photos = {"archive": compressed_holders(root, uris), "path": f"{root}/" + uris}
+        return pl.DataFrame(photos).drop_nulls("archive")
+
+    of_classes = class_photos.kept(plan).partition_by("source")
+    found = [packed(photos["source"][0], photos["image_uri"]) for photos in of_classes]
     parts = plan.parts
     for bundle, positions in enumerate(survey.shares(plan).bundles):
         kept = FINAL.verdicts(plan, bundle).filter(IS_KEPT)
         for position in positions:
-            root = plan.sources[parts[position].source].adapter.image_root
             uris = find_photos.files_of(plan, parts[position])["uri"]
             uris = uris.gather(kept.filter(part=position)["row"])
-            photos = {"archive": compressed_holders(root, uris), "path": f"{root}/" + uris}
-            found.append(pl.DataFrame(photos).drop_nulls("archive"))
+            found.append(packed(parts[position].source, uris))
     return pl.concat(found)
 
 

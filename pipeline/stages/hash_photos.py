@@ -1,7 +1,7 @@
-"""Decoding and hashing the photos of the shortlist."""
+"""Decoding and hashing the photos of the shortlist, and those drawn for each class."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from oven.dataset import perceptual_hash
 from oven.pipeline.photos import hash_cache
 from oven.pipeline.plan import Plan
 from oven.pipeline.runner.checkpoints import Summary, Task, summary_of
-from oven.pipeline.stages import shortlist
+from oven.pipeline.stages import class_photos, shortlist
 from oven.schemas.errors import InputError, OvenError
 from oven.schemas.hashing import fingerprint
 from oven.schemas.reasons import Reason
@@ -32,12 +32,16 @@ def listing_tasks(plan: Plan) -> list[Task]:
 
 
 def list_unhashed(plan: Plan, folder: str) -> Summary:
-    listed = shortlist.files_of(plan).sort("source", "uri")
+    columns = ("source", "uri", "file", "archive")
+    needed = shortlist.files_of(plan).select(*columns, is_needed=True)
+    optional = class_photos.drawn(plan).join(needed, on="file", how="anti")
+    listed = pl.concat([needed, optional.select(*columns, is_needed=False)]).sort("source", "uri")
     cached = hash_cache.load(plan, listed["file"])
     missing = listed.join(cached, on="file", how="anti", maintain_order="left")
     roots = {name: f"{source.adapter.image_root}/" for name, source in plan.sources.items()}
     path = pl.col("source").replace_strict(roots, return_dtype=pl.String) + pl.col("uri")
-    missing = missing.unique("file", maintain_order=True).select("file", "archive", path=path)
+    missing = missing.unique("file", maintain_order=True)
+    missing = missing.select("file", "archive", "is_needed", path=path)
     # A compressed tar is one task, since it can only be read from its start.
     chunks = missing.drop_nulls("archive").partition_by("archive")
     loose = missing.filter(pl.col("archive").is_null())
@@ -56,15 +60,21 @@ def tasks(plan: Plan) -> list[Task]:
 def inspect_photos(plan: Plan, folder: str) -> Summary:
     chunk = read_frame(f"{folder}/files.parquet")
     keys, archive = dict(chunk.select("path", "file").iter_rows()), chunk["archive"][0]
-    photos = read_in_one_pass(archive, keys) if archive else _read_each(keys)
+    photos = read_in_one_pass(archive, keys) if archive else _read_each(chunk)
     results = ((keys[path], *_inspect(data)) for path, data in photos)
     while batch := list(itertools.islice(results, _PHOTOS_IN_A_FILE)):
         hash_cache.save(plan, pl.DataFrame(batch, hash_cache.RESULTS, orient="row"))
     return {}
 
 
-def _read_each(paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-    return ((path, read_photo(path)) for path in paths)
+def _read_each(chunk: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
+    """A class does without a photo that is locked, or damaged within its zip."""
+    for path, is_needed in chunk.select("path", "is_needed").iter_rows():
+        try:
+            yield path, read_photo(path)
+        except (InputError, PermissionError):
+            if is_needed:
+                raise
 
 
 def _inspect(data: bytes) -> tuple[bytes | None, str | None]:

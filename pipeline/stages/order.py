@@ -4,6 +4,7 @@ from oven.pipeline.plan import Plan
 from oven.pipeline.runner.checkpoints import Stage
 from oven.pipeline.stages import (
     candidates,
+    class_photos,
     embed_photos,
     find_photos,
     find_relatives,
@@ -48,8 +49,10 @@ def splitting(plan: Plan) -> list[Stage]:
         stages += [
             *shortlist.TRIAL.stages("Choosing photos"),
             Stage("Choosing photos", "shortlist", shortlist.tasks),
+            Stage("Choosing photos", "draw class photos", class_photos.drawing_tasks),
             Stage("Choosing photos", "list unhashed photos", hash_photos.listing_tasks),
             Stage("Hashing photos", "hash photos", hash_photos.tasks),
+            Stage("Splitting", "keep class photos", class_photos.keeping_tasks),
         ]
     stages.append(Stage("Splitting", "group photos", group_photos.tasks))
     return stages + group_photos.FINAL.stages("Splitting")

@@ -1,4 +1,4 @@
-"""Writing the shards, and the tables of photos, links and relatives."""
+"""Writing the shards, and the tables of photos, class photos, links and relatives."""
 
 import itertools
 from collections import Counter
@@ -11,7 +11,15 @@ from oven.pipeline.ordering import in_order
 from oven.pipeline.plan import Plan
 from oven.pipeline.runner.checkpoints import Summary, Task
 from oven.pipeline.runner.shuffle import gather, range_of
-from oven.pipeline.stages import embed_photos, find_relatives, group_photos, link, partition, survey
+from oven.pipeline.stages import (
+    class_photos,
+    embed_photos,
+    find_relatives,
+    group_photos,
+    link,
+    partition,
+    survey,
+)
 from oven.schemas import output
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import DATA_ID_PREFIX, GROUP_PREFIX, IMAGE_ID_PREFIX, format_ids
@@ -27,7 +35,10 @@ def shard_tasks(plan: Plan) -> list[Task]:
 
 def table_tasks(plan: Plan) -> list[Task]:
     folder = f"{plan.scratch}/write"
-    return [Task(f"{folder}/photos", write_photos), Task(f"{folder}/links", write_links)]
+    tables = [Task(f"{folder}/photos", write_photos), Task(f"{folder}/links", write_links)]
+    if plan.config.images != "skip":
+        tables.append(Task(f"{folder}/class_photos", write_class_photos))
+    return tables
 
 
 def tasks(plan: Plan) -> list[Task]:
@@ -85,6 +96,16 @@ def _photos(plan: Plan) -> Iterator[pl.DataFrame]:
             group=format_ids(GROUP_PREFIX, photos["group"].to_numpy()),
             label_entity_id="Q" + pl.col("label").cast(pl.String),
         )
+
+
+def write_class_photos(plan: Plan, folder: str) -> Summary:
+    photos = class_photos.kept(plan)
+    groups, schema = iter([photos]), output.CLASS_PHOTO_SCHEMA
+    if plan.config.images == "embed":
+        groups = (group for _, group in embed_photos.with_photos(plan, photos))
+        schema = output.EMBEDDED_CLASS_PHOTO_SCHEMA
+    checksum = write_output(f"{plan.staged}/{output.CLASS_PHOTOS}", groups, schema)
+    return {"outputs": {output.CLASS_PHOTOS: checksum}}
 
 
 def write_links(plan: Plan, folder: str) -> Summary:
