@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from oven.schemas.hashing import Hashes, hash_texts
-from oven.vision.pretrained import DEVICE, DualEncoder
+from oven.vision.dual_encoder import DualEncoder
+from oven.vision.pretrained import DEVICE
 from oven.vision.progress import Progress
 from oven.vision.vectors import Places, Vectors, cached_vectors
 

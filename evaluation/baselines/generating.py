@@ -13,7 +13,8 @@ from oven.linking import subset_kb
 from oven.schemas.hashing import fingerprint
 from oven.storage.cache import cached_folder
 from oven.storage.parquet import read_frame, write_frame
-from oven.vision.pretrained import DEVICE, Answerer
+from oven.vision.answerer import Answerer
+from oven.vision.pretrained import DEVICE
 from oven.vision.progress import Progress
 
 _BATCH = 16 if DEVICE.type == "cpu" else 64

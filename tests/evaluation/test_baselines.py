@@ -6,7 +6,6 @@ import math
 import os
 import re
 import shutil
-import string
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+pytest.importorskip("transformers")
+
+from tiny_models import write_models
 
 from oven.dataset import verify
 from oven.evaluation import evaluate
@@ -29,7 +30,9 @@ from oven.evaluation.baselines.task import Task
 from oven.linking import open_kb, subset_kb
 from oven.pipeline import build
 from oven.schemas.errors import InputError
-from oven.vision.pretrained import DEVICE, Answerer, DualEncoder
+from oven.vision.answerer import Answerer
+from oven.vision.dual_encoder import DualEncoder
+from oven.vision.pretrained import DEVICE
 from oven.vision.progress import Progress
 from oven.vision.vectors import cached_vectors
 
@@ -267,37 +270,7 @@ def test_a_vector_is_computed_once_even_after_a_torn_write(runs, torn):
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    """A CLIP and a BLIP of one narrow layer, with seeded weights, whose words are letters."""
-    folder, letters = tmp_path_factory.mktemp("models"), string.ascii_lowercase
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
-    tokenizer = transformers.BertTokenizer({word: n for n, word in enumerate(words)})
-    narrow = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-    }
-    text = narrow | {
-        "vocab_size": len(words),
-        "bos_token_id": 2,
-        "eos_token_id": 3,
-        "sep_token_id": 3,
-    }
-    parts = {
-        "text_config": text | {"pad_token_id": 0, "initializer_range": 1.0},
-        "vision_config": narrow | {"image_size": 32, "patch_size": 16, "initializer_range": 1.0},
-        "projection_dim": 16,
-    }
-    size = {"height": 32, "width": 32}
-    torch.manual_seed(0)
-    for name, kind in (("CLIP", "CLIPModel"), ("Blip", "BlipForQuestionAnswering")):
-        config = getattr(transformers, f"{name}Config")(**parts)
-        getattr(transformers, kind)(config).save_pretrained(folder / name)
-        pictures = getattr(transformers, f"{name}ImageProcessorPil")(size=size, crop_size=size)
-        getattr(transformers, f"{name}Processor")(pictures, tokenizer).save_pretrained(
-            folder / name
-        )
-    return folder
+    return write_models(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture(scope="module")
