@@ -1,5 +1,7 @@
 """Plain tables, which read the same on a terminal and in a log."""
 
+import json
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -49,8 +51,24 @@ def print_summary(build: "Build", with_notes: bool = True) -> None:
         from oven.dataset.human import error_rates
 
         print(f"\n{error_rates(manifest.human)}")
+    if manifest.unchecked_links:
+        _print_unchecked(build)
     print(f"\n{sum(source.written for source in manifest.sources.values()):,} rows in {build.path}")
     print_unmatched(manifest.unmatched_overrides)
+
+
+def _print_unchecked(build: "Build") -> None:
+    print(
+        f"\nClass links that rest on the linker's word alone: {build.manifest.unchecked_links:,}."
+    )
+    if build.manifest.settings["images"] != "skip":
+        verdicts = f"{build.path}.audit.parquet"
+        print(
+            "To check them against their photos, run\n"
+            f"  oven audit {shlex.quote(build.path)} --out {shlex.quote(verdicts)}\n"
+            "and build again with this line at the top of the config:\n"
+            f"  audit = {json.dumps(verdicts, ensure_ascii=False)}"
+        )
 
 
 def print_unmatched(overrides: Sequence[str]) -> None:

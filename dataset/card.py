@@ -23,6 +23,9 @@ research.
 _CLASS_LINKS = """\
 Rows whose `link_method` is `class_link` take their entity from a table of Wikipedia titles that
 ships with oven-pipeline. Those tables are model-labelled, and no person has checked them."""
+_AUDIT = """\
+A model has looked at the photos, and `audit.parquet` has its verdicts. They chose or confirmed the
+entity of rows whose `link_method` is `audit`. Its flags on single rows have removed none."""
 _FILES = """\
 ## Files
 
@@ -30,6 +33,7 @@ _FILES = """\
 - `rejected/`: every other record, with its reason.
 - `links.parquet`: each distinct label or answer, and its link.
 - `photos.parquet`: each photo's identity and group.
+- `class_photos.parquet`, in a build with photos: a few of each class, from any side.
 - `relatives.parquet`: which labels are kinds of other labels.
 - `manifest.json`: settings, counts and checksums. `run.json`: where and how it was built.
 """
@@ -54,6 +58,8 @@ def render_card(manifest: Manifest) -> str:
         lines += ["It was built from annotations alone: no photo was opened or compared.", ""]
     if "class_links" in manifest.linking_inputs:
         lines += [_CLASS_LINKS, ""]
+    if "audit" in manifest.linking_inputs:
+        lines += [_AUDIT, ""]
     if manifest.human:
         lines += [error_rates(manifest.human), ""]
     lines += ["## Splits", "", "| data_split | Rows | Entities |", "| --- | ---: | ---: |"]

@@ -23,13 +23,22 @@ class _Run(msgspec.Struct):
     kb: str | None = None
     overrides: str | None = None
     human_review: str | None = None
+    audit: str | None = None
     sources: dict[str, _Source] = {}
 
 
 def guard_build(
-    out: UserPath | None, build: str, roots: Roots = None, option: str = "--out"
+    out: UserPath | None,
+    build: str,
+    roots: Roots = None,
+    option: str = "--out",
+    *,
+    is_audit: bool = False,
 ) -> None:
-    """The build, what it was made from, and the folders that its photos have moved to."""
+    """The build, what it was made from, and the folders that its photos have moved to.
+
+    Only a new audit may replace the verdicts that the build was given.
+    """
     try:
         run = msgspec.json.decode(read_bytes(f"{build}/{output.RUN}"), type=_Run)
     except (InputError, msgspec.DecodeError):  # a shared build may come without it
@@ -39,6 +48,7 @@ def guard_build(
         "the build's knowledge base": run.kb,
         "the build's overrides": run.overrides,
         "the build's human_review": run.human_review,
+        "the build's audit": None if is_audit else run.audit,
     }
     sources = {f"the source {name}": [s.path, s.image_root] for name, s in run.sources.items()}
     # Among class folders, the next build would take the output for one more class.

@@ -9,7 +9,7 @@ from oven.evaluation.scores import STATUSES, Figure, TrackScores
 class Slice(NamedTuple):
     """The scores of the rows that have one `value` in the respect `by`."""
 
-    by: str  # source, kind, popularity or wording
+    by: str  # source, kind, popularity, wording, visible or single
     value: str
     track: str
     scores: TrackScores

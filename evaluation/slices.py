@@ -1,4 +1,4 @@
-"""Giving each gold row its source, kind, popularity and wording."""
+"""Giving each gold row its source, kind, popularity and wording, and the audit's flags."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from oven.dataset.official import read_image_map
+from oven.dataset.verdicts import row_verdicts
 from oven.evaluation.gold import Gold
 from oven.linking.kb.store import KnowledgeBase
 from oven.linking.lexicon.entity_types import type_names
 from oven.linking.ranker.profiles import profiles
 from oven.linking.search.names import normalize_all
+from oven.schemas.audit import ROW_CHECKS, Verdict
 from oven.schemas.output import LINKS
 from oven.schemas.qids import qid_number
 
@@ -21,6 +23,7 @@ _MENDS = {
     "popularity": "give --kb, with a popularity column",
     "wording": "add the train files to the gold",
 }
+_VERDICTS = {Verdict.FLAG.value: "flagged", Verdict.PASS.value: "passed"}
 
 
 class Labels(NamedTuple):
@@ -38,7 +41,20 @@ def label_rows(gold: Gold, rows: pl.DataFrame, kb: KnowledgeBase | None) -> Labe
     }
     known = {by: values.fill_null("unknown") for by, values in labels.items() if values.count()}
     notes = [f"No slices by {by}: {mend}." for by, mend in _MENDS.items() if by not in known]
-    return Labels(pl.DataFrame(known), notes)
+    return Labels(pl.DataFrame(known | _flags(gold, rows)), notes)
+
+
+def _flags(gold: Gold, rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """For each check that has judged any of the rows."""
+    if not gold.build:
+        return {}
+    rows = rows.select("data_id", "image_id", entity_id="Q" + pl.col("qid").cast(pl.String))
+    verdicts, found = row_verdicts(gold.build.verdicts(), rows), {}
+    label = pl.col("verdict").replace_strict(_VERDICTS, return_dtype=pl.String)
+    for check in ROW_CHECKS:
+        if (own := verdicts.filter(check=check.value).select("data_id", label=label)).height:
+            found[check.value] = _with(rows, own, ["data_id"])["label"].fill_null("unchecked")
+    return found
 
 
 def _with(rows: pl.DataFrame, facts: pl.DataFrame, key: list[str]) -> pl.DataFrame:

@@ -7,11 +7,14 @@ import polars as pl
 
 from oven.linking.search.names import IDENTIFIERS
 from oven.schemas.output import LINK_SCHEMA
+from oven.schemas.reasons import Reason
 
 RUNNERS_UP = 3  # that a link keeps
 # Of a mention with its link: a QID or an identifier says what it means, whatever its words are.
-IS_IDENTIFIED = (pl.col("given_id") != "") | pl.col("method").is_in(list(IDENTIFIERS)).fill_null(
-    False
+IS_IDENTIFIED = (
+    (pl.col("given_id") != "")
+    | pl.col("method").is_in(["given", *IDENTIFIERS]).fill_null(False)
+    | pl.col("reason").eq_missing(Reason.UNKNOWN_ENTITY.value)
 )
 
 

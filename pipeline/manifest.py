@@ -9,6 +9,7 @@ import polars as pl
 
 from oven.dataset.card import render_card
 from oven.dataset.shared_entities import shared_entities
+from oven.linking.audited_links import unapplied_verdicts
 from oven.linking.class_links import unlinked_classes
 from oven.linking.kb.store import read_info
 from oven.linking.mentions import numbers
@@ -46,7 +47,8 @@ def write_manifest(plan: Plan) -> None:
         },
         linking_inputs=plan.linking.inputs,
         unmatched_overrides=link.unmatched_overrides(plan),
-        notes=sorted({*_notes(plan, sources), *plan.notes}),
+        unchecked_links=link.unchecked_count(plan),
+        notes=sorted({*_notes(plan, sources), *_audit_notes(plan), *plan.notes}),
         sources=sources,
         splits=FINAL.counts(plan) | reviewed.get("splits", {}),
         human=reviewed.get("summary"),
@@ -88,6 +90,16 @@ def _class_notes(plan: Plan, source: str) -> Iterator[str]:
             f"{first_few([f'{size:,} are {title}' for title, size in groups])}. "
             "`Build.shared_entities` lists them."
         )
+
+
+def _audit_notes(plan: Plan) -> Iterator[str]:
+    columns = ("answer", "context", "question", "entity_id", "method")
+    for name, verdicts in plan.linking.verdicts.items():
+        links = link.links_of(plan, name, *columns) if name in plan.sources else None
+        shipped = plan.linking.class_links.get(name, {})
+        yield from (f"{name}: {note}" for note in unapplied_verdicts(links, verdicts, shipped))
+    if absent := survey.absent_scene_photos(plan):
+        yield f"Photos that the audit groups by their scene, but that no source has: {absent:,}."
 
 
 def _name_shards(plan: Plan) -> dict[str, str]:
@@ -132,6 +144,7 @@ def write_run(plan: Plan, folder: str, **facts: Any) -> None:
         "encoder": plan.config.linking.encoder,
         "overrides": plan.config.linking.overrides,
         "human_review": plan.config.human_review,
+        "audit": plan.config.audit,
         "work": plan.work,
         "sources": {
             name: {

@@ -161,5 +161,6 @@ def pinned_links(path: str, source: str, kb: KnowledgeBase) -> pl.DataFrame:
     kept = kept.with_columns(
         entity_id="Q" + qids.cast(pl.String), entity_text=pl.Series(titles, dtype=pl.String)
     )
-    both = pl.concat([kept.drop_nulls("entity_text"), links.filter(reason=Reason.DROPPED.value)])
+    dropped = links.filter(pl.col("reason").is_in([Reason.DROPPED, Reason.DOUBTED_BY_AUDIT]))
+    both = pl.concat([kept.drop_nulls("entity_text"), dropped])
     return both.select(*LINK_KEY[1:], *Link._fields).unique(LINK_KEY[1:], keep="none")

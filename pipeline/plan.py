@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from oven.linking.audited_links import ClassVerdicts
 from oven.linking.links import Link
 from oven.linking.overrides import Overrides
 from oven.schemas.config import Config
@@ -58,8 +59,9 @@ class PlannedLinking:
     kb_folder: str = ""
     inputs: dict[str, str] = field(default_factory=dict)  # checksums of the encoder and tables
     overrides: Overrides = field(default_factory=lambda: Overrides([]))
-    key: str = ""  # of all that links depend on, overrides and class links aside
+    key: str = ""  # of all that links depend on, overrides, class links and verdicts aside
     class_links: dict[str, dict[str, Link]] = field(default_factory=dict)  # by source and class
+    verdicts: dict[str, ClassVerdicts] = field(default_factory=dict)  # by source
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Plan:
     pinned_to: dict[str, str]  # checksums
     linking: PlannedLinking = field(default_factory=PlannedLinking)
     notes: list[str] = field(default_factory=list)  # of the check
+    verdicts: str = ""  # the audit's table, as it was checked, in the work folder
     has_own_steps: bool = False  # a user's, which no key covers
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 

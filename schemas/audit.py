@@ -30,6 +30,11 @@ class Verdict(StrEnum):
     GROUP = "group"
 
 
+ROW_CHECKS = (Check.VISIBLE, Check.SINGLE)
+GIVING_A_LINK = (Verdict.CONFIRM, Verdict.REPLACE, Verdict.ADD)
+DOUBTING_A_LINK = (Verdict.REPLACE, Verdict.DROP, Verdict.DOUBT)
+
+
 def _text(*names: str) -> list[tuple[str, pa.DataType]]:
     return [(name, pa.string()) for name in names]
 

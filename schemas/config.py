@@ -162,6 +162,7 @@ class Config(Section):
     max_missing_images: Share = 0.01
     max_image_side: Cap | None = None
     human_review: Location | None = Field(default=None, exclude=True)
+    audit: Location | None = Field(default=None, exclude=True)
     pin: PinSettings = Field(default=PinSettings(), exclude=True)
     linking: LinkingSettings = LinkingSettings()
     splits: SplitSettings = SplitSettings()

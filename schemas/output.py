@@ -102,14 +102,16 @@ class SplitSummary(BaseModel):
 
 
 class HumanSummary(BaseModel):
-    """What people found in the test rows that they reviewed."""
+    """What people found in the test rows that they reviewed. The first three give the rates."""
 
-    reviewed: int  # rows of this build with a decision
+    reviewed: int  # rows of this build with a decision, in the random sample
     wrong_link: int
     not_visible: int  # of those with a right link
     answer_in_question: int  # rewritten questions that tell the answer, which are left out
     rewritten: int
     outdated: int  # decisions on rows that are gone, left the test side, or have another entity
+    flagged: int = 0  # rows that were reviewed only because the audit flagged them
+    flagged_faulty: int = 0  # those with a wrong link or an entity that is not visible
 
 
 class Manifest(BaseModel):
@@ -122,6 +124,7 @@ class Manifest(BaseModel):
     knowledge_base: dict[str, Any]
     linking_inputs: dict[str, str]  # checksums of the encoder and of the tables, where used
     unmatched_overrides: list[str]
+    unchecked_links: int | None = None  # classes that are linked on the linker's word alone
     notes: list[str] = []  # what a reader should know about the inputs
     pinned_to: dict[str, str]  # checksums of `splits`, `links`, `human_review` or official files
     official_photos: dict[str, int]  # by source, the release's val and test photos kept from train

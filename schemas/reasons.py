@@ -20,6 +20,7 @@ class Reason(StrEnum):
     # Linking
     BLOCKED = "blocked"
     DROPPED = "dropped"
+    DOUBTED_BY_AUDIT = "doubted_by_audit"
     UNKNOWN_ENTITY = "unknown_entity"
     NO_ARTICLE = "no_article"
     ARTICLE_NOT_IN_KB = "article_not_in_kb"

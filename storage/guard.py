@@ -15,7 +15,7 @@ Inputs = Mapping[str, UserPath | Sequence[UserPath] | None]
 
 BLIND_KEY_SUFFIX = ".blind.key"
 # What commands write, and so may write again. Any other file among the inputs is someone's work.
-_OUR_FILES = re.compile(r"(?i)\.(tsv|jsonl|html)(\.gz)?$")
+_OUR_FILES = re.compile(r"(?i)\.(tsv|jsonl|html|audit\.parquet)(\.gz)?$")
 
 
 def guard_output(
@@ -61,6 +61,7 @@ def guard_config(
         "the knowledge base": config.kb if reads_kb else None,
         "the encoder": config.linking.encoder,
         "human_review": config.human_review,
+        "audit": config.audit,
         "pin.splits": config.pin.splits,
         "pin.links": config.pin.links,
         **{f"linking.{key}": getattr(config.linking, key) for key in tables},

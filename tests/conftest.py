@@ -67,3 +67,13 @@ def browser():
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def tab(browser):
+    tab, errors = browser.new_page(), []
+    tab.set_default_timeout(10_000)
+    tab.on("pageerror", lambda error: errors.append(error))
+    yield tab
+    tab.close()
+    assert not errors

@@ -1,7 +1,7 @@
 """The checks that compare rows of different files, each within one bucket where it can be.
 
 A photo's group is worked out again: the written groups are joined wherever two of them share a
-key or look alike. These ties are few, and an intact build that is not pinned needs none.
+key, look alike, or show one scene by the audit's verdict. These ties are few.
 """
 
 import functools
@@ -61,6 +61,18 @@ def check_ids_and_keys(task: Task, bucket: int) -> None:
     if not is_pinned(task):
         task.report_some("sides", shared["image"], "photos that share a key", IMAGE_ID_PREFIX)
     _tie(task, shared["group"], shared.select(pl.col("group").min().over("key")).to_series())
+    if "scenes" in task.tables:
+        _tie_scenes(task, bucket)
+
+
+def _tie_scenes(task: Task, bucket: int) -> None:
+    """The two photos may lie in two buckets, so their groups are tied through their ids."""
+    pairs = task.read("scenes")
+    named = pl.concat(pairs.get_columns()).implode()
+    photos = task.read("photos", bucket).filter(pl.col("image").is_in(named))
+    _tie(task, photos["group"], photos["image"])
+    if bucket == 0:
+        _tie(task, pairs["image"], pairs["other"])
 
 
 def find_look_alikes(task: Task) -> None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 import polars as pl
 
 from oven.dataset.human import human_ids
+from oven.dataset.verdicts import SCENE_COLUMNS, scene_pairs
 from oven.dataset.verifying.checksums import checksum_faults, unlisted_files
 from oven.dataset.verifying.faults import Fault
 from oven.dataset.verifying.task import Task
@@ -149,6 +150,10 @@ def read_other_files(task: Task) -> None:
         read.add(output.RELATIVES)
         for pairs in _read(task, output.RELATIVES, partial(_texts, ["entity_id", "broader_id"])):
             task.write("relatives", pairs)
+    if output.AUDIT in build.manifest.outputs:
+        read.add(output.AUDIT)
+        for verdicts in _read(task, output.AUDIT, partial(_texts, SCENE_COLUMNS)):
+            task.write("scenes", scene_pairs(verdicts))
     for name in build.manifest.outputs.keys() - read:
         task.outcome.faults += checksum_faults(build, name)
 

@@ -2,12 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from oven.dataset.verdicts import write_verdicts
 from oven.pipeline.plan import Plan
 from oven.pipeline.preflight.findings import Findings
 from oven.pipeline.preflight.linker import LinkingCheck
 from oven.pipeline.preflight.sources import SourceCheck
 from oven.pipeline.runner.progress import Steps
 from oven.schemas.config import Config
+from oven.schemas.hashing import fingerprint
 from oven.sources.registry import introduce
 
 _THREADS = 4
@@ -71,4 +73,8 @@ def checked_plan(config: Config, work: str, scratch: str, steps: Steps) -> Plan:
     linking = preflight.linking
     notes = preflight.findings().notes
     planned = linking.planned({source.name: source.class_links for source in preflight.sources})
-    return Plan(config, sources, work, scratch, linking.pinned_to, planned, notes)
+    copy = ""
+    if linking.verdicts is not None:
+        copy = f"{work}/audit/{fingerprint(planned.inputs['audit'])}"
+        write_verdicts(copy, linking.verdicts)
+    return Plan(config, sources, work, scratch, linking.pinned_to, planned, notes, copy)

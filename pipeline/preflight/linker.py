@@ -1,4 +1,4 @@
-"""Checking the knowledge base, the linker's files and the pins, each apart from the others."""
+"""Checking the knowledge base, the linker's files, the audit and the pins, each on its own."""
 
 import functools
 import itertools
@@ -14,7 +14,9 @@ import pyarrow.parquet as pq
 from oven.dataset.build import open_build
 from oven.dataset.human import read_decisions
 from oven.dataset.official import official_files, read_official
+from oven.dataset.verdicts import read_verdicts
 from oven.linking import KnowledgeBase, open_kb
+from oven.linking.audited_links import resolve_verdicts
 from oven.linking.blocklist import read_blocklist
 from oven.linking.class_links import (
     Articles,
@@ -52,6 +54,7 @@ _READERS = {"synonyms": read_synonyms, "blocklist": read_blocklist, "conceptnet"
 class LinkingCheck:
     def __init__(self, config: Config, findings: Findings) -> None:
         self.pinned_to: dict[str, str] = {}
+        self.verdicts: pl.DataFrame | None = None
         self._config, self._findings = config, findings
         self._kb: KnowledgeBase | None = None
         self._overrides = Overrides([])
@@ -66,6 +69,7 @@ class LinkingCheck:
             functools.partial(self._load, "blocklist"),
             self._check_conceptnet,
             self._check_human_review,
+            self._check_audit,
             self._check_pinned_links,
             self._check_pinned_splits,
         ]
@@ -85,7 +89,11 @@ class LinkingCheck:
         if tables := {name: rows for name, rows in class_links.items() if rows}:
             inputs["class_links"] = fingerprint(tables)
         resolved = {n: resolve_class_links(rows, self._kb, settings) for n, rows in tables.items()}
-        return PlannedLinking(self._kb.folder, inputs, self._overrides, key, resolved)
+        verdicts = {}
+        if self._config.audit and self.verdicts is not None:
+            inputs["audit"] = input_checksum(self._config.audit)
+            verdicts = resolve_verdicts(self.verdicts, self._kb, settings)
+        return PlannedLinking(self._kb.folder, inputs, self._overrides, key, resolved, verdicts)
 
     def class_notes(
         self, source: str, mentions: pl.DataFrame, rows: Mapping[str, Articles]
@@ -161,6 +169,10 @@ class LinkingCheck:
         if path := self._config.human_review:
             read_decisions(path)
             self.pinned_to["human_review"] = input_checksum(path)
+
+    def _check_audit(self) -> None:
+        if path := self._config.audit:
+            self.verdicts = read_verdicts(path)
 
     def _check_pinned_links(self) -> None:
         if path := self._config.pin.links:

@@ -14,7 +14,7 @@ IMAGE_PYTHON, IMAGE_BEAM = "3.11", "2.79.0"
 
 
 def paths_that_workers_open(config: Config, out: str, work: str) -> dict[str, str | None]:
-    """The launcher itself reads the knowledge base, the encoder, the overrides and adapters."""
+    """The launcher reads the knowledge base, the encoder, the overrides, verdicts and adapters."""
     paths: dict[str, str | None] = {"--out": out, "--work": work}
     for name, source in config.sources.items():
         keys = ("path", "image_root", "image_data", "classes")

@@ -16,7 +16,7 @@ from oven.schemas.hashing import fingerprint
 from oven.storage import files
 from oven.storage.inputs import read_bytes
 
-_PRUNED = ("listing", "read", "locate", "mentions", "link", "settled", "kb", "encoder")
+_PRUNED = ("listing", "read", "locate", "mentions", "link", "settled", "kb", "encoder", "audit")
 _KEY = re.compile(r"[0-9a-f]{32}")  # anything else there is not ours
 _RUNNING = ".running"
 
@@ -67,5 +67,5 @@ def _checkpoints(plan: Plan) -> Iterator[str]:
         yield from (read.folder_of(plan, part), find_photos.folder_of(plan, part))
     for name, source in plan.sources.items():
         yield from (*source.listing, *link.folders_of(plan, name))
-    copies = (plan.linking.kb_folder, plan.config.linking.encoder)
+    copies = (plan.linking.kb_folder, plan.config.linking.encoder, plan.verdicts)
     yield from (path for path in copies if path.startswith(plan.work))

@@ -29,12 +29,14 @@ def write_human(plan: Plan, folder: str) -> Summary:
             decision = decisions[data_id]
             if decision.entity_id == entity_id:
                 verdict = _verdict(decision, giveaways(answer, title))
-                counts.update(["reviewed", verdict])
+                is_faulty = verdict in ("wrong_link", "not_visible")
+                counts["flagged" if decision.flagged else "reviewed"] += 1
+                counts["flagged_faulty" if decision.flagged and is_faulty else verdict] += 1
                 if verdict == "kept":
                     asked = decision.question.strip() or question
                     counts["rewritten"] += asked != question
                     kept.append((data_id, entity_id, asked, f"human_{split.rpartition('_')[2]}"))
-    counts["outdated"] = len(decisions) - counts["reviewed"]
+    counts["outdated"] = len(decisions) - counts["reviewed"] - counts["flagged"]
     changes = pl.DataFrame(kept, ["data_id", "entity_id", "question", "data_split"], orient="row")
     splits = changes.group_by("data_split").agg(pl.len(), pl.col("entity_id").n_unique())
     return {

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oven.linking import KnowledgeBase
+from oven.linking.audited_links import apply_verdicts, is_left_to_linker
 from oven.linking.class_links import apply_class_links
 from oven.linking.link_table import shared_linker
 from oven.linking.linker import MENTIONS_IN_A_BATCH
@@ -69,6 +70,7 @@ def _batches(plan: Plan, source: str) -> list[tuple[str, Task]]:
         [(row.label, row.conditions, row.link) for row in overrides],
         plan.pinned_to.get("links"),
         plan.linking.class_links.get(source),
+        sorted(plan.linking.verdicts.get(source, {}).items()),
     )
     keys = [(plan.sources[source].key, plan.linking.key, number) for number in range(count)]
     return [
@@ -113,18 +115,21 @@ def _class_list(folder: str) -> ClassList:
 
 
 def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Summary:
-    """Apply class links, pins and overrides, and choose questions that do not tell the answer."""
+    """Apply class links, pins, overrides and verdicts, and choose questions that tell nothing."""
     run_task(plan, linking)
     table = read_frame(f"{linking.folder}/links.parquet")
-    table = apply_class_links(table, plan.linking.class_links.get(source, {}))
+    shipped = plan.linking.class_links.get(source, {})
+    table = apply_class_links(table, shipped).with_columns(is_pinned=False)
     if earlier := plan.config.pin.links:
         pinned = _pinned_links(earlier, plan.pinned_to["links"], source, plan.linking.kb_folder)
         settled = table.filter(
             (pl.col("reason") == Reason.BLOCKED.value) | (pl.col("given_id") != "")
         )
-        pinned = pinned.join(settled, on=LINK_KEY[1:], how="anti")
+        pinned = pinned.join(settled, on=LINK_KEY[1:], how="anti").with_columns(is_pinned=True)
         table = table.update(pinned, on=LINK_KEY[1:], include_nulls=True, maintain_order="left")
     table, used = plan.linking.overrides.apply(table.with_columns(source=pl.lit(source)))
+    is_open = is_left_to_linker(shipped) & ~pl.col("is_pinned")
+    table = apply_verdicts(table, plan.linking.verdicts.get(source, {}), is_open).drop("is_pinned")
     mentions, answers = _mentions(table), table["answer"].to_list()
     templates = plan.sources[source].adapter.own_templates
     questions = [
@@ -138,7 +143,12 @@ def settle_batch(plan: Plan, folder: str, source: str, linking: Task) -> Summary
     write_frame(
         f"{folder}/links.parquet", table.with_columns(refusal=pl.coalesce("reason", telling))
     )
-    return {"overrides": sorted(used), "linked": table.drop_nulls("entity_id")["records"].sum()}
+    linked = table.drop_nulls("entity_id")
+    return {
+        "overrides": sorted(used),
+        "linked": linked["records"].sum(),
+        "unchecked": linked.filter(is_left_to_linker(shipped)).height,
+    }
 
 
 @functools.lru_cache(maxsize=1)
@@ -153,6 +163,11 @@ def _summaries(plan: Plan) -> list[Summary]:
 def linked_count(plan: Plan) -> int:
     """How many records have an entity."""
     return sum(summary["linked"] for summary in _summaries(plan))
+
+
+def unchecked_count(plan: Plan) -> int:
+    """How many classes have a link on the linker's word alone."""
+    return sum(summary["unchecked"] for summary in _summaries(plan))
 
 
 def unmatched_overrides(plan: Plan) -> list[str]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from oven.dataset.verdicts import SCENE_COLUMNS, scene_pairs
 from oven.pipeline import pins
-from oven.pipeline.photos.identity import Ties, find_ties, is_own
+from oven.pipeline.photos.identity import Ties, find_ties, is_own, joined_groups
 from oven.pipeline.plan import Plan, PlannedPart
 from oven.pipeline.runner.checkpoints import Summary, Task, summary_of
 from oven.pipeline.stages import read, screen
@@ -59,6 +60,10 @@ def official_counts(plan: Plan) -> dict[str, int]:
     return dict(summary_of(_folder(plan))["official"])
 
 
+def absent_scene_photos(plan: Plan) -> int:
+    return int(summary_of(_folder(plan))["absent_scene_photos"])
+
+
 def keys(plan: Plan) -> pl.DataFrame:
     """`screen.joined_keys` of all but the photos whose keys one of the users' parts knows alone."""
     return read_frame(f"{_folder(plan)}/keys")
@@ -72,7 +77,7 @@ def images_in(plan: Plan, part: PlannedPart, photos: pl.Series) -> pl.Series:
 
 
 def families(plan: Plan) -> pl.DataFrame:
-    """`image` and `group`, of photos whose names keep them on one side."""
+    """`image` and `group`, of photos that their names or the audit keep on one side."""
     return read_frame(f"{_folder(plan)}/families")
 
 
@@ -98,9 +103,31 @@ def survey(plan: Plan, folder: str) -> Summary:
             yield images_of(read.rows_of(plan, part, "photo")["photo"], joined)
 
     write_frame(f"{folder}/keys", joined)
-    write_frame(f"{folder}/families", ties.families(joined, every_image()))
+    scenes = _scenes(plan, joined)
+    write_frame(f"{folder}/families", joined_groups(ties.families(joined, every_image()), scenes))
     write_frame(f"{folder}/official", official.to_frame())
-    return {"shares": vars(_share_out(plan, pinned)), "official": counts}
+    return {
+        "shares": vars(_share_out(plan, pinned)),
+        "official": counts,
+        "absent_scene_photos": _count_absent(plan, pl.concat(scenes.get_columns()).unique()),
+    }
+
+
+def _scenes(plan: Plan, joined: pl.DataFrame) -> pl.DataFrame:
+    """Pairs of `image` and `group`. An id is a key's hash, so it outlasts a smaller key."""
+    if not plan.verdicts:
+        return pl.DataFrame(schema={"image": pl.UInt64, "group": pl.UInt64})
+    pairs = scene_pairs(read_frame(plan.verdicts, SCENE_COLUMNS))
+    return pl.DataFrame(
+        {"image": images_of(pairs["image"], joined), "group": images_of(pairs["other"], joined)}
+    )
+
+
+def _count_absent(plan: Plan, images: pl.Series) -> int:
+    for part in plan.parts if len(images) else ():
+        present = images_in(plan, part, read.rows_of(plan, part, "photo")["photo"])
+        images = images.filter(~images.is_in(present.implode()))
+    return len(images)
 
 
 def _pairs_to_join(plan: Plan, ties: Ties, shared: pl.Series) -> Iterator[pl.DataFrame]:

@@ -1,4 +1,4 @@
-"""Writing the shards, and the tables of photos, class photos, links and relatives."""
+"""Writing the shards, and the tables of photos, class photos, links, relatives and verdicts."""
 
 import itertools
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from oven.dataset.verdicts import write_verdicts
 from oven.linking.mentions import numbers
 from oven.pipeline.ordering import in_order
 from oven.pipeline.plan import Plan
@@ -25,7 +26,7 @@ from oven.schemas.errors import InputError
 from oven.schemas.hashing import DATA_ID_PREFIX, GROUP_PREFIX, IMAGE_ID_PREFIX, format_ids
 from oven.schemas.reasons import Reason
 from oven.sources.reading import MENTION_COLUMNS
-from oven.storage.parquet import write_output
+from oven.storage.parquet import read_frame, write_output
 
 
 def shard_tasks(plan: Plan) -> list[Task]:
@@ -38,6 +39,8 @@ def table_tasks(plan: Plan) -> list[Task]:
     tables = [Task(f"{folder}/photos", write_photos), Task(f"{folder}/links", write_links)]
     if plan.config.images != "skip":
         tables.append(Task(f"{folder}/class_photos", write_class_photos))
+    if plan.verdicts:
+        tables.append(Task(f"{folder}/audit", copy_verdicts))
     return tables
 
 
@@ -106,6 +109,11 @@ def write_class_photos(plan: Plan, folder: str) -> Summary:
         schema = output.EMBEDDED_CLASS_PHOTO_SCHEMA
     checksum = write_output(f"{plan.staged}/{output.CLASS_PHOTOS}", groups, schema)
     return {"outputs": {output.CLASS_PHOTOS: checksum}}
+
+
+def copy_verdicts(plan: Plan, folder: str) -> Summary:
+    checksum = write_verdicts(f"{plan.staged}/{output.AUDIT}", read_frame(plan.verdicts))
+    return {"outputs": {output.AUDIT: checksum}}
 
 
 def write_links(plan: Plan, folder: str) -> Summary:

@@ -74,9 +74,9 @@ def create_app(
         with one_at_a_time:
             return _json(entities.search(kb, request.args.get("text", "")))
 
-    @app.get(f"/{token}/photos/<data_id>")
-    def photo(data_id: str) -> flask.Response:
-        data = photos.jpeg(data_id)
+    @app.get(f"/{token}/photos/<name>")
+    def photo(name: str) -> flask.Response:
+        data = photos.jpeg(name)
         if data is None:
             return _json({"error": "The build has no such photo."}, 404)
         return flask.Response(data, mimetype="image/jpeg")

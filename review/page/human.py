@@ -1,4 +1,8 @@
-"""A sample of test rows, and the decisions that make the human set of them."""
+"""Test rows, and the decisions that make the human set of them.
+
+Flagged rows come first, and then a random sample. A flagged row that the sample also draws is
+asked again in its turn. Were it left out or counted early, the sample would not be random.
+"""
 
 from typing import Any
 
@@ -8,10 +12,12 @@ import polars as pl
 
 from oven.dataset import Build
 from oven.dataset.human import Decision, read_decisions, write_decisions
+from oven.dataset.verdicts import row_verdicts
 from oven.linking import KnowledgeBase
 from oven.review.page.entities import card
 from oven.review.page.moving import Move, arrive
 from oven.review.page.saving import ChangedMeanwhile, replacing
+from oven.schemas import audit
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import draw, parse_ids
 from oven.schemas.output import ROW_SCHEMA
@@ -49,9 +55,26 @@ def sample_rows(build: Build, size: int, seed: int) -> pl.DataFrame:
     return luckiest(kept).sort("turn", "unseen").head(size).select(ROW_SCHEMA.names)
 
 
+def flagged_rows(build: Build, size: int) -> pl.DataFrame:
+    """The test rows with the surest `flags`."""
+    flags = build.verdicts().filter(verdict=audit.Verdict.FLAG.value)
+    shards = (build.read(n, ROW_SCHEMA.names) for n in build.shards(side="test") if flags.height)
+    named = (shard.join(flags, on="data_id", how="semi") for shard in shards)
+    rows = pl.concat([pl.DataFrame(ROW_SCHEMA.empty_table()), *named])
+    by_row = (
+        row_verdicts(flags, rows)
+        .sort("check")
+        .group_by("data_id")
+        .agg(flags=pl.struct("check", "confidence", "reason"), surest=pl.max("confidence"))
+    )
+    rows = rows.join(by_row, on="data_id").sort(-pl.col("surest"), "data_id", nulls_last=True)
+    return rows.head(size).drop("surest")
+
+
 class HumanReview:
-    def __init__(self, sample: pl.DataFrame, kb: KnowledgeBase, path: str) -> None:
-        self._rows, self._kb, self._path = sample.to_dicts(), kb, files.real_path(path)
+    def __init__(self, rows: pl.DataFrame, kb: KnowledgeBase, path: str) -> None:
+        """Those of the `rows` whose `flags` are null are the sample."""
+        self._rows, self._kb, self._path = rows.to_dicts(), kb, files.real_path(path)
         if not files.is_file(self._path):
             write_decisions(self._path, [])
         with replacing(self._path):  # a file that cannot be saved is refused before any work
@@ -61,11 +84,13 @@ class HumanReview:
         decisions = read_decisions(self._path)
         verdicts = [_verdict(row, decisions) for row in self._rows]
         decided = np.array([verdict is not None for verdict in verdicts], bool)
-        at, counts = arrive(move, np.ones_like(decided), decided)
+        listed = np.array([move.show != "sample" or not row["flags"] for row in self._rows], bool)
+        at, counts = arrive(move, listed, decided)
         if at is None:
             return counts | {"item": None}
         row = self._rows[at]
-        item = {name: row[name] for name in ("data_id", "source", "answer", "question")}
+        item = {name: row[name] for name in ("data_id", "source", "answer", "flags")}
+        item["question"] = _earlier_question(row, decisions) or row["question"]
         entity = card(self._kb, row["entity_id"], row["entity_text"])
         return counts | {"item": item | {"at": at, "entity": entity, "decision": verdicts[at]}}
 
@@ -79,7 +104,11 @@ class HumanReview:
             if _verdict(row, decisions) != choice.was:
                 raise ChangedMeanwhile(self._path)
             if choice.decision:
-                decisions[row["data_id"]] = _decision(row, choice.decision)
+                question = choice.decision.question or _earlier_question(row, decisions)
+                verdict = msgspec.structs.replace(choice.decision, question=question)
+                was_sampled = choice.was and not decisions[row["data_id"]].flagged
+                flagged = bool(row["flags"]) and not was_sampled
+                decisions[row["data_id"]] = _decision(row, verdict, flagged)
             elif choice.was:
                 del decisions[row["data_id"]]
             write_decisions(self._path, decisions.values())
@@ -91,10 +120,20 @@ def _verdict(row: dict[str, Any], decisions: dict[str, Decision]) -> Verdict | N
     decision = decisions.get(row["data_id"])
     if decision is None or decision.entity_id != row["entity_id"]:
         return None
+    if decision.flagged and not row["flags"]:
+        return None
     return Verdict(decision.link_is_right, decision.is_visible, decision.question)
 
 
-def _decision(row: dict[str, Any], verdict: Verdict) -> Decision:
+def _earlier_question(row: dict[str, Any], decisions: dict[str, Decision]) -> str:
+    """A row that is asked again in the sample keeps the question that it was given when flagged."""
+    decision = decisions.get(row["data_id"])
+    if decision is None or decision.entity_id != row["entity_id"] or _verdict(row, decisions):
+        return ""
+    return decision.question
+
+
+def _decision(row: dict[str, Any], verdict: Verdict, flagged: bool) -> Decision:
     if verdict.link_is_right and verdict.is_visible is None:
         raise InputError("Say whether the entity is visible.")
     kept = verdict.link_is_right and verdict.is_visible
@@ -104,6 +143,7 @@ def _decision(row: dict[str, Any], verdict: Verdict) -> Decision:
         link_is_right=verdict.link_is_right,
         is_visible=verdict.is_visible if verdict.link_is_right else None,
         question=_rewritten(row, verdict.question) if kept else "",
+        flagged=flagged,
     )
 
 

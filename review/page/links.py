@@ -11,8 +11,9 @@ from oven.review.page.entities import Card, card, find_number
 from oven.review.page.moving import Mask, Move, arrive
 from oven.review.page.overrides_file import DROP, OverridesFile
 from oven.review.page.photos import Photos
+from oven.schemas.audit import DOUBTING_A_LINK, METHOD, Check
 from oven.schemas.errors import InputError
-from oven.schemas.output import LINK_KEY
+from oven.schemas.output import CLASS_KEY, LINK_KEY
 
 _KEY = [f"key_{name}" for name in MentionKey._fields]
 
@@ -23,15 +24,24 @@ class LinkChoice(msgspec.Struct, forbid_unknown_fields=True):
     was: str | None  # the decision that the page showed
 
 
-def link_queue(links: pl.DataFrame) -> pl.DataFrame:
-    """Links with something to choose from, by records times doubt.
+def link_queue(links: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """Links with something to choose from: doubted classes first, and then by records times doubt.
 
     Links that no override can tell apart are one entry, so that it shows all that it decides.
     """
+    audit = pl.struct("verdict", "confidence", "reason", "linked_id", "entity_id", "entity_text")
+    of_classes = verdicts.filter(check=Check.LINK.value).select(*CLASS_KEY, audit=audit)
+    of_classes = of_classes.with_columns(question=pl.lit(""))
+    links = links.join(of_classes, on=LINK_KEY, how="left", maintain_order="left")
+    said = pl.col("audit").struct.field
+    # A doubt about a link that has changed since, other than by the audit, is outdated.
+    is_current = (said("linked_id") == pl.col("entity_id")) | (pl.col("method") == METHOD)
+    is_doubted = (said("verdict").is_in(DOUBTING_A_LINK) & is_current).fill_null(False)
     has_choice = (
         pl.col("entity_id").is_not_null()
         | (pl.col("runners_up").list.len() > 0)
         | pl.col("method").eq_missing("override")
+        | said("entity_id").is_not_null()
     )
     keys = {key: _exact(links[name]) for key, name in zip(_KEY, LINK_KEY, strict=True)}
     return (
@@ -40,7 +50,9 @@ def link_queue(links: pl.DataFrame) -> pl.DataFrame:
         .with_columns(records=pl.col("records").sum().over(_KEY), alike=pl.len().over(_KEY) - 1)
         .unique(_KEY, keep="first", maintain_order=True)
         .filter("has_choice")
-        .sort(-pl.col("records") * (1 - pl.col("confidence")), -pl.col("records"), *_KEY)
+        .sort(
+            ~is_doubted, -pl.col("records") * (1 - pl.col("confidence")), -pl.col("records"), *_KEY
+        )
     )
 
 
@@ -51,9 +63,15 @@ def _exact(texts: pl.Series) -> pl.Series:
 
 class LinkReview:
     def __init__(
-        self, links: pl.DataFrame, kb: KnowledgeBase, file: OverridesFile, photos: Photos
+        self,
+        links: pl.DataFrame,
+        verdicts: pl.DataFrame,
+        kb: KnowledgeBase,
+        file: OverridesFile,
+        photos: Photos,
     ) -> None:
-        self._queue, self._kb, self._file, self._photos = link_queue(links), kb, file, photos
+        self._queue = link_queue(links, verdicts)
+        self._kb, self._file, self._photos = kb, file, photos
         self.sources = sorted(self._queue["source"].unique())
 
     def show(self, move: Move) -> dict[str, Any]:
@@ -96,21 +114,24 @@ class LinkReview:
         return {name: link[name] for name in shown} | {
             "at": at,
             "decision": decision,
+            "audit": link["audit"],
             "candidates": self._candidates(link, decision),
             "photos": self._photos.of_link(link),
             "rule": self._loose_rule(link),
         }
 
     def _candidates(self, link: dict[str, Any], decision: str | None) -> list[Card]:
-        """The build's link first, then its runners-up, then an entity found by searching."""
+        """The build's link first, then its runners-up, the audit's choice, and a search's."""
         cards = [
             card(self._kb, option["entity_id"], option["entity_text"])
             | {"confidence": option["confidence"]}
             for option in (link, *link["runners_up"])
             if option["entity_id"]
         ]
-        if decision and decision not in (DROP, *(known["entity_id"] for known in cards)):
-            cards.append(card(self._kb, decision))
+        audit = link["audit"] or {}
+        for qid, title in [(audit.get("entity_id"), audit.get("entity_text")), (decision, None)]:
+            if qid and qid not in (DROP, *(known["entity_id"] for known in cards)):
+                cards.append(card(self._kb, qid, title or ""))
         return cards
 
     def _loose_rule(self, link: dict[str, Any]) -> str | None:

@@ -13,7 +13,7 @@ class Move(msgspec.Struct, frozen=True):
     at: int = -1
     to: Literal["here", "next", "previous", "undecided"] = "undecided"
     source: str = ""
-    show: Literal["all", "linked", "abstained", "decided"] = "all"
+    show: Literal["all", "linked", "abstained", "decided", "sample"] = "all"
 
 
 def arrive(move: Move, listed: Mask, decided: Mask) -> tuple[int | None, dict[str, Any]]:

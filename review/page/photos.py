@@ -1,4 +1,4 @@
-"""The photos that the page may show, known only by their rows' ids."""
+"""The photos that the page may show, known only by their rows' ids or, of a class, by number."""
 
 import io
 import threading
@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from oven.dataset import Build
+from oven.schemas.output import CLASS_KEY
 
 _PER_LINK = 6
 _MAX_SIDE = 1200
@@ -23,6 +24,9 @@ class Photos:
         none = sample.select(*_OF_A_LINK, "data_id", "image_uri").clear()
         self._examples = _first_of_each(pl.concat([none, *map(self._examples_in, shards)]))
         self._rows = pl.concat([self._examples.select(_TO_OPEN), sample.select(_TO_OPEN)])
+        self._of_classes = build.class_photos().with_columns(
+            name=pl.format("class-{}", pl.row_index())
+        )
 
     def _examples_in(self, shard: str) -> pl.DataFrame:
         rows = self._build.read(shard, [*_OF_A_LINK, "data_id", "image_uri"])
@@ -32,13 +36,16 @@ class Photos:
 
     def of_link(self, link: Mapping[str, Any]) -> list[str]:
         """Rows have no context, so namesakes are told apart by their entity and confidence."""
-        if not link["entity_id"]:
-            return []
         wanted = {name: link[name.removeprefix("link_")] for name in _OF_A_LINK}
-        return self._examples.filter(**wanted)["data_id"].to_list()
+        if link["entity_id"] and (rows := self._examples.filter(**wanted)).height:
+            return rows["data_id"].to_list()
+        own = self._of_classes.filter(**{name: link[name] for name in CLASS_KEY})
+        return [] if link["question"] else own["name"].to_list()
 
-    def jpeg(self, data_id: str) -> bytes | None:
-        rows = self._rows.filter(data_id=data_id)
+    def jpeg(self, name: str) -> bytes | None:
+        rows = self._rows.filter(data_id=name)
+        if rows.is_empty():
+            rows = self._of_classes.filter(name=name)
         if not self.available or rows.is_empty():
             return None
         with self._lock:  # the opener fills its indexes on first use

@@ -6,13 +6,14 @@ import threading
 from typing import Self
 
 import flask
+import polars as pl
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from oven.dataset import open_build
 from oven.dataset.photos import Roots
 from oven.linking import open_kb
 from oven.review.page.app import create_app
-from oven.review.page.human import HumanReview, sample_rows
+from oven.review.page.human import HumanReview, flagged_rows, sample_rows
 from oven.review.page.links import LinkReview
 from oven.review.page.overrides_file import OverridesFile
 from oven.review.page.photos import Photos
@@ -80,8 +81,8 @@ def review(
     """Serve the review page of `build` on this machine alone, at `port` or else at a free one.
 
     Decisions go to the files `overrides` and `human_review`. They and the knowledge base `kb` are
-    by default those that the build used. `seed` draws a `sample` of so many test rows. `roots` is
-    as for `open_build`.
+    by default those that the build used. `seed` draws a `sample` of so many test rows, and at most
+    as many flagged ones come before it. `roots` is as for `open_build`.
     """
     if sample < 1:
         raise InputError(f"--sample is {sample}. Choose 1 or more.")
@@ -93,15 +94,17 @@ def review(
         if checksums != opened.manifest.knowledge_base["inputs"]:
             warnings.append(f"{places.kb} is not the knowledge base that the build used.")
         knowledge.search(knowledge.title(0)[:80])  # the first search loads compiled code
-        rows = sample_rows(opened, sample, seed)
+        flagged = flagged_rows(opened, sample)
+        rows = pl.concat([flagged, sample_rows(opened, sample, seed)], how="diagonal")
         photos = Photos(opened, rows)
         human = HumanReview(rows, knowledge, places.human_review)
         table = OverridesFile(places.overrides, knowledge)
-        links = LinkReview(opened.links(), knowledge, table, photos)
+        links = LinkReview(opened.links(), opened.verdicts(), knowledge, table, photos)
         about = {
             "build": files.name_of(opened.path),
             "sources": links.sources,
             "has_photos": photos.available,
+            "has_flags": flagged.height > 0,
             "files": {"links": places.overrides, "human": places.human_review},
             "config_lines": places.config_lines,
             "warnings": warnings,

@@ -38,6 +38,7 @@ STEPS: dict[str, dict[Reason, str]] = {
     },
     "Not linked": {
         Reason.DROPPED: "dropped by an override",
+        Reason.DOUBTED_BY_AUDIT: "its class's photos speak against its link",
         Reason.BLOCKED: "on the blocklist",
         Reason.UNKNOWN_ENTITY: "its QID is not in the knowledge base",
         Reason.NO_ARTICLE: "Wikipedia has no article on its class",

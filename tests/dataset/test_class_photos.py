@@ -100,3 +100,15 @@ def test_questions_given_qids_and_blocked_labels_have_none(tmp_path, mode):
     made = build(config, tmp_path / "out", workers=1)
     assert made.rows().height == 2 and made.class_photos().is_empty()
     assert made.class_photos().schema["image_uri"] == pl.String
+
+
+@pytest.mark.slow
+def test_a_pinned_class_photo_keeps_its_id(tmp_path):
+    write(tmp_path, {"b.jpg": None, "mine.csv": "image,label\nb.jpg,Mallard"})
+    first = build(configure(tmp_path, table(), ""), tmp_path / "v1", workers=1)
+    write(tmp_path, {"mine.csv": "image,label,photo_key\nb.jpg,Mallard,coco:1"})
+    write(tmp_path, {"more.csv": "image,label\nb.jpg,Mallard"})
+    sources = table() + table("more")
+    free = built(tmp_path, sources, top="").class_photos()["image_id"]
+    pinned = built(tmp_path, sources, top='[pin]\nsplits = "v1"').class_photos()["image_id"]
+    assert set(pinned) == set(first.rows()["image_id"]) != set(free)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import checksums, pack, write_config, write_encoder
 from object_store import free_port, is_listening, object_store, running, wait_for
+from verdict_tables import of_class, save
 
 from oven.pipeline import build
 from oven.pipeline.build import checked_plan, load_config
@@ -52,7 +53,8 @@ def job(store, demo_config, tmp_path_factory):
     (folder / "own/list.txt").write_text("a.jpg")
     (folder / "dishes.py").write_text(ADAPTER)
     write_encoder(folder / "encoder")
-    text = write_config(folder, SOURCES, 'images = "embed"').read_text()
+    audit = save(folder, of_class("pizza", "confirm", None, "Q177", source="own"))  # it stays local
+    text = write_config(folder, SOURCES, f'images = "embed"\n{audit}').read_text()
     text = text.replace('"none"', '"./encoder"') + '[sources.own]\ntype = "dishes.py"\npath = "own"'
     (folder / "local.toml").write_text(text)
     expected = checksums(build(folder / "local.toml", folder / "out", workers=1).path)

@@ -24,6 +24,8 @@ def stored(tmp_path):
 def test_a_build_is_verified_by_the_promises_of_its_own_version(stored):
     assert verify(stored / "dataset").ok
     assert open_build(stored / "dataset").relatives().is_empty()
+    assert open_build(stored / "dataset").class_photos().is_empty()
+    assert open_build(stored / "dataset").verdicts().is_empty()
     pairs = {"entity_id": ["Q2553379"], "broader_id": ["Q6387"]}
     pl.DataFrame(pairs).write_parquet(stored / "dataset/relatives.parquet")
     edit_json(stored / "dataset/manifest.json", lambda manifest: manifest.update(format_version=2))

@@ -52,6 +52,8 @@ def test_decisions_become_the_human_set(inputs, images, tmp_path):
         "answer_in_question": 1,
         "rewritten": 1,
         "outdated": 2,
+        "flagged": 0,
+        "flagged_faulty": 0,
     }
     assert "wrong link: 1 of 5 (20.0%)" in (inputs / "out/README.md").read_text()
     assert len(load_dataset(built.path, "human", cache_dir=tmp_path / "hf")["test"]) == 2

@@ -16,6 +16,7 @@ import requests
 from helpers import checksums, oven, write_config, write_workbook
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reviewing import SCRIPT, press, target, visit
 
 from oven.dataset.human import read_decisions
 from oven.linking import Mention, open_kb
@@ -26,9 +27,9 @@ from oven.review.page.human import sample_rows
 from oven.review.page.links import link_queue
 from oven.review.page.overrides_file import OverridesFile
 from oven.review.page.saving import ChangedMeanwhile
+from oven.schemas.audit import VERDICT_SCHEMA
 from oven.schemas.errors import InputError
 
-SCRIPT = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
 KEY = MentionKey("birds", "crane", "", "")
 
 
@@ -57,11 +58,6 @@ def call(page, path, body=None, **headers):
             return session.get(page.url + path, headers=headers)
         origin = {"Origin": f"http://{urlsplit(page.url).netloc}"}
         return session.post(page.url + path, json=body, headers=origin | headers)
-
-
-def target(path, answer, source="birds", **mention):
-    rows = read_overrides(str(path), None).matching(Mention(answer, **mention), answer, source)
-    return (rows[0].link.entity_id or "drop") if rows else None
 
 
 def test_an_exact_row_hits_one_mention_and_comes_before_all_others(tmp_path, kb):
@@ -150,7 +146,9 @@ def test_links_come_by_records_times_doubt():
     names = ["answer", "records", "entity_id", "confidence", "method", "runners_up"]
     links = pl.DataFrame(rows, names, orient="row")
     links = links.with_columns(source=pl.lit("s"), question=pl.lit(""), context=pl.lit(""))
-    assert link_queue(links).select("answer", "records", "alike").rows() == [
+    assert link_queue(links, pl.DataFrame(VERDICT_SCHEMA.empty_table())).select(
+        "answer", "records", "alike"
+    ).rows() == [
         ("doubted", 200, 1),
         ("abstained", 50, 0),
         ("sure", 1000, 0),
@@ -247,28 +245,6 @@ def test_the_command_prints_its_address_and_stops_on_ctrl_c(copy):
             assert process.wait(10) == 0
         finally:
             process.kill()
-
-
-@pytest.fixture
-def tab(browser):
-    tab, errors = browser.new_page(), []
-    tab.set_default_timeout(10_000)
-    tab.on("pageerror", lambda error: errors.append(error))
-    yield tab
-    tab.close()
-    assert not errors
-
-
-def press(tab, *keys):
-    for key in keys:
-        tab.wait_for_selector("body[aria-busy=false]")
-        tab.keyboard.press(key)
-    tab.wait_for_selector("body[aria-busy=false]")
-
-
-def visit(tab, page):
-    tab.goto(page.url)
-    press(tab)
 
 
 def test_links_decided_from_the_keyboard_reach_the_next_build(tab, tmp_path):

@@ -2,6 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const percent = (share) => `${Math.round(share * 100)}%`;
 const joined = (parts, separator) => parts.filter(Boolean).join(separator);
 
 function element(tag, properties, ...children) {
@@ -28,7 +29,7 @@ export function entityCard(entity, { key, marked, choose } = {}) {
       element("p", {}, entity.about),
       element("p", { className: "lead faint" }, entity.lead)),
     entity.confidence !== undefined &&
-      element("span", { className: "faint" }, `${Math.round(entity.confidence * 100)}%`));
+      element("span", { className: "faint" }, percent(entity.confidence)));
 }
 
 function drawPhotos(ids, whyNone) {
@@ -44,6 +45,34 @@ function drawPhotos(ids, whyNone) {
 }
 
 const NO_PHOTOS = "This build was made without photos. If you have them, name them with --roots.";
+
+const VERDICTS = {
+  confirm: "The audit confirms the link",
+  replace: "The audit rejects the linker's link",
+  add: "The audit finds a link",
+  drop: "The audit rejects the linker's link",
+  doubt: "The audit doubts the link",
+  undecided: "The audit cannot decide",
+};
+const FLAGS = {
+  visible: "Flagged: the entity may not be visible",
+  single: "Flagged: the question may fit several things",
+};
+
+function finding(heading, { confidence, reason }, isDoubt) {
+  const sureness = confidence === null ? "" : ` (${percent(confidence)} sure)`;
+  return element("p", { className: isDoubt ? "doubt" : "" },
+    element("strong", {}, `${heading}${sureness}. `), reason);
+}
+
+function drawVerdict(audit) {
+  if (!audit) return byId("audit").replaceChildren();
+  const isNew = audit.entity_id && audit.entity_id !== audit.linked_id;
+  const favoured = isNew && `and favours ${audit.entity_text ?? audit.entity_id}`;
+  const heading = joined([VERDICTS[audit.verdict], favoured], ", ");
+  const isDoubt = ["replace", "drop", "doubt"].includes(audit.verdict);
+  return byId("audit").replaceChildren(finding(heading, audit, isDoubt));
+}
 
 export function linkDecision(item, decision) {
   const chosen = item.candidates.find((entity) => entity.entity_id === decision);
@@ -64,13 +93,14 @@ export function drawLink(item, about, choose) {
     item.decision ? `Decided: ${linkDecision(item, item.decision)}` : built,
     item.rule && `Your table, ${item.rule}. A decision here comes first.`,
   ], "\n");
+  drawVerdict(item.audit);
   byId("accept").hidden = !item.entity_id;
   byId("candidates").replaceChildren(...item.candidates.map((entity, place) => entityCard(entity, {
     key: place + 1,
     marked: entity.entity_id === (item.decision ?? item.entity_id),
     choose: () => choose(entity),
   })));
-  const noRows = "No photos: a build has only those of its written rows, and this link has no such row.";
+  const noRows = "No photos: this link has no written row, and the build kept no photo of it.";
   drawPhotos(item.photos, about.has_photos ? noRows : NO_PHOTOS);
 }
 
@@ -86,6 +116,8 @@ export function drawRow(item, about) {
   byId("context").textContent = `The source's answer: ${item.answer}`;
   byId("decision").textContent =
     item.decision ? `Decided: ${rowDecision(item.decision)}` : "Is this the answer?";
+  const flags = (item.flags ?? []).map((flag) => finding(FLAGS[flag.check], flag, true));
+  byId("audit").replaceChildren(...flags);
   byId("entity").replaceChildren(entityCard(item.entity));
   drawPhotos(about.has_photos ? [item.data_id] : [], NO_PHOTOS);
 }
@@ -103,6 +135,7 @@ export function drawAbout(about) {
   document.title = `${about.build} · oven review`;
   byId("build").textContent = about.build;
   byId("source").append(...about.sources.map((name) => new Option(name, name)));
+  byId("row-filter").hidden = !about.has_flags;
   byId("warnings").textContent = about.warnings.join("\n");
   byId("config").hidden = !about.config_lines;
   byId("config-lines").textContent = about.config_lines;

@@ -37,7 +37,9 @@ async function act(action) {
 }
 
 async function move(to, at = views[view].at, target = view) {
-  const filters = target === "links" && { source: byId("source").value, show: byId("show").value };
+  const filters = target === "links"
+    ? { source: byId("source").value, show: byId("show").value }
+    : { show: byId("rows").value };
   const shown = await ask(`${target}?${new URLSearchParams({ at, to, ...filters })}`);
   view = document.body.dataset.view = target;
   item = shown.item;
@@ -119,14 +121,14 @@ function switchTo(target) {
 }
 
 function nextOption(select) {
-  if (view !== "links") return undefined;
+  if (!select.checkVisibility()) return undefined;
   select.selectedIndex = (select.selectedIndex + 1) % select.length;
   return move("undecided", -1);
 }
 
 const ANYWHERE = {
   s: () => nextOption(byId("source")),
-  f: () => nextOption(byId("show")),
+  f: () => nextOption(byId(view === "links" ? "show" : "rows")),
   l: () => switchTo("links"),
   t: () => switchTo("human"),
   arrowleft: () => move("previous"),
@@ -190,7 +192,9 @@ for (const button of document.querySelectorAll("button[data-key]")) {
 // Nor may a double click decide two.
 byId("item").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
 byId("search").oninput = startSearch;
-byId("source").onchange = byId("show").onchange = () => act(() => move("undecided", -1));
+for (const select of document.querySelectorAll("select")) {
+  select.onchange = () => act(() => move("undecided", -1));
+}
 
 document.body.ariaBusy = "false";
 act(async () => {
