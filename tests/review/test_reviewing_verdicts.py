@@ -40,7 +40,7 @@ def test_doubted_classes_come_first_with_their_verdict(tab, audited):
     with review(audited) as page:
         visit(tab, page)
         assert tab.inner_text("#label") == "Osprey"
-        said = f"The audit doubts the link, and favours Barn owl (90% sure). {SCRIPT}"
+        said = f"The audit doubts the link (90% sure). {SCRIPT} Its best candidate is Barn owl."
         assert tab.inner_text("#audit") == said
         press(tab, "2")
         assert tab.inner_text("#label") == "Pizza"
@@ -49,6 +49,7 @@ def test_doubted_classes_come_first_with_their_verdict(tab, audited):
         assert tab.eval_on_selector_all("#photos img", widths) == [160] * 3  # though it has no rows
         press(tab, "1")
         assert tab.inner_text("#label") == "Mallard" and tab.evaluate("window.hacked") is None
+        assert "changed since the audit" in tab.inner_text("#audit")
     chosen = [target(page.places.overrides, label, "mine") for label in ("Osprey", "Pizza")]
     assert chosen == ["Q2", "Q4"]
 

@@ -59,19 +59,20 @@ const FLAGS = {
   single: "Flagged: the question may fit several things",
 };
 
-function finding(heading, { confidence, reason }, isDoubt) {
+function finding(heading, { confidence, reason }, isDoubt, ...remarks) {
   const sureness = confidence === null ? "" : ` (${percent(confidence)} sure)`;
   return element("p", { className: isDoubt ? "doubt" : "" },
-    element("strong", {}, `${heading}${sureness}. `), reason);
+    element("strong", {}, `${heading}${sureness}. `), joined([reason, ...remarks], " "));
 }
 
-function drawVerdict(audit) {
+function drawVerdict({ audit, entity_id, method }) {
   if (!audit) return byId("audit").replaceChildren();
   const isNew = audit.entity_id && audit.entity_id !== audit.linked_id;
-  const favoured = isNew && `and favours ${audit.entity_text ?? audit.entity_id}`;
-  const heading = joined([VERDICTS[audit.verdict], favoured], ", ");
+  const isOutdated = method !== "audit" && audit.linked_id !== entity_id;
   const isDoubt = ["replace", "drop", "doubt"].includes(audit.verdict);
-  return byId("audit").replaceChildren(finding(heading, audit, isDoubt));
+  return byId("audit").replaceChildren(finding(VERDICTS[audit.verdict], audit, isDoubt,
+    isNew && `Its best candidate is ${audit.entity_text ?? audit.entity_id}.`,
+    isOutdated && "The link has changed since the audit."));
 }
 
 export function linkDecision(item, decision) {
@@ -93,7 +94,7 @@ export function drawLink(item, about, choose) {
     item.decision ? `Decided: ${linkDecision(item, item.decision)}` : built,
     item.rule && `Your table, ${item.rule}. A decision here comes first.`,
   ], "\n");
-  drawVerdict(item.audit);
+  drawVerdict(item);
   byId("accept").hidden = !item.entity_id;
   byId("candidates").replaceChildren(...item.candidates.map((entity, place) => entityCard(entity, {
     key: place + 1,
