@@ -17,13 +17,16 @@ from numpy.typing import NDArray
 ZERO = 128  # inputs are unsigned, and this one stands for 0
 _STEPS = 8  # in a run, which is summed in 16 bits. A step takes four inputs, a pair for each lane
 ROWS, _VECTORS = 4, 2  # a tile of the output, which stays in registers
-_COLUMNS = 8 * _VECTORS
+_COLUMNS = 8 * _VECTORS  # of a tile, and of a panel of the weights
+_LINE_BYTES = 4 * _COLUMNS  # a step's weights, or a row of a tile
+_RUN_BYTES = (1 + _STEPS) * _LINE_BYTES
 _TILE = [(row, vector) for row in range(ROWS) for vector in range(_VECTORS)]
 MULTIPLE = 4 * _STEPS  # of both sides of the weights
 
 _LARGEST_WEIGHT = 64  # the instruction saturates if a pair of products passes 16 bits
 _LARGEST_LANE = (2**15 - 1) // ZERO - _STEPS  # rounding may add a half to each of its weights
 
+_READ_INTO_L2 = (0, 2, 1)
 _NUMBER = ir.IntType(64)
 _INT8, _INT16, _INT32 = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
 
@@ -54,18 +57,16 @@ def _address(code: Any, kind: Any, start: Any, *offsets: tuple[Any, int]) -> Any
     return code.inttoptr(start, kind.as_pointer())
 
 
-def _multiply_pairs(code: Any, name: str, result: Any, *factors: Any) -> Any:
-    kind = ir.FunctionType(result, [factor.type for factor in factors])
-    function = cgutils.get_or_insert_function(code.module, kind, f"llvm.x86.avx2.{name}")
-    return code.call(function, factors)
+def _call(code: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return code.call(cgutils.get_or_insert_function(code.module, kind, f"llvm.{name}"), arguments)
 
 
 def _write_run(code: Any, inputs: Any, weights: Any, depth: Any, run: Any) -> dict[Any, Any]:
     """The instructions for one run. Returns its sums in 16 bits, for each vector of the tile."""
 
     def columns(kind: Any, step: int) -> list[Any]:
-        line = 32 * _VECTORS
-        start = (run, (_STEPS + 1) * line), (_NUMBER(step), line)
+        start = (run, _RUN_BYTES), (_NUMBER(step), _LINE_BYTES)
         places = (_address(code, kind, weights, *start, (_NUMBER(n), 32)) for n in range(_VECTORS))
         return [code.load(place, align=1) for place in places]
 
@@ -79,7 +80,7 @@ def _write_run(code: Any, inputs: Any, weights: Any, depth: Any, run: Any) -> di
             first = code.insert_element(_INT32(None), four, _NUMBER(0))
             repeated = code.bitcast(code.shuffle_vector(first, first, _INT32(None)), _INT8)
             for vector, column in enumerate(loaded):
-                products = _multiply_pairs(code, "pmadd.ub.sw", _INT16, repeated, column)
+                products = _call(code, "x86.avx2.pmadd.ub.sw", _INT16, repeated, column)
                 total = code.add(lanes[row, vector], products)
                 # An empty instruction. LLVM would reorder the sums, and run out of registers.
                 barrier = ir.FunctionType(_INT16, [_INT16])
@@ -88,34 +89,41 @@ def _write_run(code: Any, inputs: Any, weights: Any, depth: Any, run: Any) -> di
 
 
 @intrinsic
-def _fill_tile(typing: Any, sums: Any, inputs: Any, weights: Any, width: Any, depth: Any) -> Any:
-    """Takes three addresses, and the bytes in a row of the first two."""
+def _fill_tile(
+    typing: Any, sums: Any, inputs: Any, weights: Any, ahead: Any, width: Any, depth: Any
+) -> Any:
+    """Takes four addresses, and the bytes in a row of the first two. `ahead` is only prefetched."""
 
     def write(context: Any, code: Any, signature: Any, arguments: Any) -> None:
-        sums, inputs, weights, width, depth = arguments
+        sums, inputs, weights, ahead, width, depth = arguments
         totals = {place: cgutils.alloca_once_value(code, _INT32(None)) for place in _TILE}
         with cgutils.for_range(code, code.udiv(depth, _NUMBER(MULTIPLE))) as runs:
+            line = _address(code, _INT8.element, ahead, (runs.index, _RUN_BYTES))
+            _call(code, "prefetch.p0", ir.VoidType(), line, *map(_INT32.element, _READ_INTO_L2))
             for place, lanes in _write_run(code, inputs, weights, depth, runs.index).items():
-                widened = _multiply_pairs(code, "pmadd.wd", _INT32, lanes, _INT16([1] * 16))
+                widened = _call(code, "x86.avx2.pmadd.wd", _INT32, lanes, _INT16([1] * 16))
                 code.store(code.add(code.load(totals[place]), widened), totals[place])
         for (row, vector), total in totals.items():
             place = _address(code, _INT32, sums, (width, row), (_NUMBER(vector), 32))
             code.store(code.load(total), place, align=1)
 
-    return types.void(*[types.intp] * 5), write
+    return types.void(*[types.intp] * 6), write
 
 
 @njit(cache=True, nogil=True)
 def multiply(inputs: NDArray[np.uint8], packed: NDArray[np.int8]) -> NDArray[np.int32]:
-    """(inputs - ZERO) @ weights.T, for contiguous inputs whose rows fill whole tiles."""
+    """(inputs - ZERO) @ weights.T, for contiguous inputs with a multiple of `ROWS` rows."""
     count, depth = inputs.shape
     sums = np.empty((count, len(packed) * _COLUMNS), np.int32)
     for panel in range(len(packed)):
+        weights = packed.ctypes.data + panel * packed.strides[0]
         for row in range(0, count, ROWS):
             _fill_tile(
-                sums.ctypes.data + row * sums.strides[0] + panel * 4 * _COLUMNS,
+                sums.ctypes.data + row * sums.strides[0] + panel * _LINE_BYTES,
                 inputs.ctypes.data + row * depth,
-                packed.ctypes.data + panel * packed.strides[0],
+                weights,
+                # Each tile fetches a share of the next panel.
+                weights + packed.strides[0] + row // ROWS * _LINE_BYTES % _RUN_BYTES,
                 sums.strides[0],
                 depth,
             )
