@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 SUITES = ("search", "build", "scale", "table_source", "scoring", "link_speed", "photos", "dumps")
-SLOW_SUITES = ("link_quality", "bi_encoder")  # run only when named
+SLOW_SUITES = ("link_quality", "bi_encoder", "embedding", "scenes")  # run only when named
 
 
 def main() -> None:

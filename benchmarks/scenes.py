@@ -13,16 +13,16 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+from benchmarks.embedding import MODEL
 from benchmarks.real_photos import opened, real_photos
 from oven.cli.printing import print_table
-from oven.review.audit.scenes import CANDIDATES, KINDS, Match, find_scenes
+from oven.review.audit.scenes import CANDIDATES, Match, find_scenes
 from oven.schemas.hashing import hash_text, hash_texts
 from oven.vision.embedding import Embedder
 from oven.vision.progress import Progress
 from oven.vision.vectors import Vectors
 from tests.altered_copies import saved
 
-MODEL = "google/siglip-base-patch16-224"
 CROPS = 150  # of each size
 SIDES = {"Half the width and height": 0.5, "Half the area": 0.5**0.5}
 
@@ -40,7 +40,9 @@ def crop(path: str, side: float) -> Image.Image:
     if side == 1:
         return photo
     size = np.int64(np.multiply(photo.size, side))
-    corner = np.random.default_rng(hash_text(str(Path(path).parts[-3:]))).integers(photo.size - size + 1)
+    corner = np.random.default_rng(hash_text(str(Path(path).parts[-3:]))).integers(
+        photo.size - size + 1
+    )
     return Image.open(io.BytesIO(saved(photo.crop((*corner, *corner + size)), 75))).convert("RGB")
 
 
@@ -79,7 +81,12 @@ def run(args: Namespace, folder: Path) -> None:
     frozen = photos.filter("frozen")
     print(f"{CROPS} crops of each size, among the {frozen.height} photos of the frozen classes")
     print_table(
-        ["Crop", "Grouped with its photo", "Nearest in class", f"In the nearest {CANDIDATES} of all"],
+        [
+            "Crop",
+            "Grouped with its photo",
+            "Nearest in class",
+            f"In the nearest {CANDIDATES} of all",
+        ],
         [(name, *crop_figures(embedder, frozen, side)) for name, side in SIDES.items()],
     )
     matches, names = real_matches(embedder, photos), photos["path"].str.extract("sources/(.*)")
@@ -91,6 +98,6 @@ def run(args: Namespace, folder: Path) -> None:
                 *(names[place], names[other], "frozen" if photos["frozen"][place] else "tuning"),
                 *(kind.name, str(found.spots), f"{found.correlation:.2f}"),
             )
-            for place, other, kind, found in sorted(matches, key=lambda m: KINDS.index(m.kind))
+            for place, other, kind, found in sorted(matches, key=lambda m: m.kind.name)
         ],
     )

@@ -13,15 +13,14 @@ Points = NDArray[np.complex64]
 _PROPOSALS = 24  # the best matches, each pair of which proposes a placement
 _TOLERANCE = 4  # pixels, in the wider view
 _SPOT = 12  # pixels: matches this near each other count once
-_FEWEST_SPOTS = 4
+_FEWEST_SPOTS = 8  # fewer are chance, and not worth comparing pixels for
 _SCALE_ERROR = np.log(1.5)
 _REFITS = 3
 
 
 class Overlap(NamedTuple):
     spots: int = 0  # distinct places whose keypoints agree with one placement
-    share: float = 0  # of the closer view, that the wider one shows too
-    area: float = 0  # of the wider view, likewise
+    area: float = 0  # the share of the wider view that the closer one shows too
     correlation: float = 0  # of the detail there
 
 
@@ -74,18 +73,17 @@ def _consensus(starts: Points, ends: Points, zooms: Floats) -> NDArray[np.bool_]
 
 def _compare(
     close: NDArray[np.uint8], wide: NDArray[np.uint8], placement: Points, zoom: float
-) -> tuple[float, float, float]:
+) -> tuple[float, float]:
     y, x = np.indices(wide.shape)
     places = placement[0] * x + placement[1] * y + placement[2]
     smooth = ndimage.gaussian_filter(close, 0.5 * np.sqrt(zoom**2 - 1), output=np.float32)
     laid = ndimage.map_coordinates(smooth, [places.imag, places.real], order=1, cval=np.nan)
     inside = ~np.isnan(laid)
     if not inside.any():
-        return 0, 0, 0
+        return 0, 0
     ours, theirs = (_detail(np.where(inside, greys, 0), inside) for greys in (laid, wide))
-    stretch = abs((placement[0].conjugate() * placement[1]).imag)
-    correlation = ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1e-9)
-    return min(1, inside.sum() * stretch / close.size), inside.mean(), correlation
+    correlation = ours @ theirs / max(float(np.linalg.norm(ours) * np.linalg.norm(theirs)), 1e-9)
+    return float(inside.mean()), float(correlation)
 
 
 def _detail(greys: Floats, inside: NDArray[np.bool_]) -> Floats:
@@ -96,6 +94,6 @@ def _detail(greys: Floats, inside: NDArray[np.bool_]) -> Floats:
             ndimage.gaussian_filter(values, sigma, truncate=2.5, output=np.float32)[inside]
             for values in (greys, inside)
         )
-        return total / weight
+        return np.asarray(total / weight)
 
     return np.tanh((blurred(1) - blurred(4)) / 4)

@@ -8,7 +8,7 @@ scaled so that no input can overflow such a sum.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -118,7 +118,7 @@ def multiply(inputs: NDArray[np.uint8], packed: NDArray[np.int8]) -> NDArray[np.
     for panel in range(len(packed)):
         weights = packed.ctypes.data + panel * packed.strides[0]
         for row in range(0, count, ROWS):
-            _fill_tile(
+            _fill_tile(  # type: ignore[call-arg]  # numba passes `typing`
                 sums.ctypes.data + row * sums.strides[0] + panel * _LINE_BYTES,
                 inputs.ctypes.data + row * depth,
                 weights,

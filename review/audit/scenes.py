@@ -5,12 +5,14 @@ often nearer than a photo and its crop, so keypoints and then pixels must agree.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from PIL import Image
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from oven.dataset import Build
 from oven.review.audit.subject import Subject
@@ -22,6 +24,7 @@ from oven.vision.progress import Progress
 from oven.vision.vectors import Places, Vectors
 
 CANDIDATES = 5  # for each held-out photo
+LARGEST_SCENE = 10  # photos
 _BLOCK = 256  # held-out photos whose cosines are in memory at once
 _KEYPOINTS_KEPT = 1024  # photos, of about 0.5 MB each
 _COLUMNS = ["check", "verdict", "confidence", "reason", "source", "image_id", "other_image_id"]
@@ -30,13 +33,11 @@ _COLUMNS = ["check", "verdict", "confidence", "reason", "source", "image_id", "o
 class Kind(NamedTuple):
     name: str
     least: Overlap
-    confidence: float  # (right + 1) / (found + 2) among the real photos that set the thresholds
+    confidence: float  # (right + 1) / (found + 2) among the real pairs that were looked at
 
 
-KINDS = (
-    Kind("a crop or a copy", Overlap(spots=4, share=0.5, area=0.1, correlation=0.8), 0.95),
-    Kind("another shot of the scene", Overlap(spots=12, share=0.3, area=0.1, correlation=0.3), 0.9),
-)
+CROP = Kind("a crop or a copy", Overlap(spots=8, area=0.05, correlation=0.8), 0.9)
+SHOT = Kind("another shot of one scene", Overlap(spots=24, area=0.2, correlation=0.15), 0.85)
 
 
 class Match(NamedTuple):
@@ -49,12 +50,12 @@ class Match(NamedTuple):
 def check_scenes(subject: Subject) -> pl.DataFrame:
     """The build's own groups are each on one side, so none of them is listed."""
     photos = _photos_to_compare(subject.build)
+    empty = pl.DataFrame(VERDICT_SCHEMA.empty_table()).select(_COLUMNS)
     if photos.is_empty():
-        return pl.DataFrame(VERDICT_SCHEMA.empty_table()).select(_COLUMNS)
+        return empty
     vectors = subject.photos("photos", photos)
     matches = find_scenes(photos, vectors, subject.reader(photos), subject.progress)
-    rows = (_verdict(photos, match) for match in matches)
-    table = pl.DataFrame(rows, pl.DataFrame(VERDICT_SCHEMA.empty_table()).select(_COLUMNS).schema, orient="row")
+    table = pl.DataFrame([_verdict(photos, match) for match in matches], empty.schema, orient="row")
     return table.unique(["image_id", "other_image_id"], keep="first", maintain_order=True)
 
 
@@ -75,7 +76,7 @@ def _photos_to_compare(build: Build) -> pl.DataFrame:
 
 def find_scenes(
     photos: pl.DataFrame, vectors: Vectors, read: Callable[[int], Image.Image], progress: Progress
-) -> Iterator[Match]:
+) -> list[Match]:
     """Compares each photo with the nearest of its `entity_id` that have a lower `side`."""
 
     @functools.lru_cache(_KEYPOINTS_KEPT)
@@ -84,16 +85,26 @@ def find_scenes(
 
     held_out, nearest = _nearest(photos, vectors)
     title = f"Laying {len(held_out):,} held-out photos over the nearest of their entities"
+    matches = []
     for number in progress.over(title, range(len(held_out))):
         place = held_out[number]
         for other in nearest[number].tolist():
             found = overlap(keypoints(place), keypoints(other))
-            if kind := kind_of(found):
-                yield Match(place, other, kind, found)
+            if kind := _kind_of(found):
+                matches.append(Match(place, other, kind, found))
+    return _without_common_views(matches, photos.height)
 
 
-def kind_of(found: Overlap) -> Kind | None:
-    return next((kind for kind in KINDS if np.greater_equal(found, kind.least).all()), None)
+def _without_common_views(matches: list[Match], count: int) -> list[Match]:
+    """What many photos show is the entity itself, such as a facade, and would join its class."""
+    ends = np.array([(match.place, match.other) for match in matches], int).reshape(-1, 2)
+    _, groups = connected_components(coo_array((np.ones(len(ends)), ends.T), (count, count)))
+    sizes = np.bincount(groups)[groups]
+    return [match for match in matches if match.kind is CROP or sizes[match.place] <= LARGEST_SCENE]
+
+
+def _kind_of(found: Overlap) -> Kind | None:
+    return next((kind for kind in (CROP, SHOT) if np.greater_equal(found, kind.least).all()), None)
 
 
 def _nearest(photos: pl.DataFrame, vectors: Vectors) -> tuple[list[int], list[Places]]:
