@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """The audit's two flags, on fakes and a tiny model. Only the test on real data downloads."""
 
 from types import SimpleNamespace
@@ -28,7 +29,11 @@ LEFT, RIGHT, SPECK = [0, 0, 0.4, 0.5], [0.5, 0, 0.9, 0.45], [0.9, 0.9, 1, 1]
 def subject_of(rows, kb=None, embedder=None):
     """Its photos are their names, and its rows are all in the query track's test side."""
     empty = pl.DataFrame(ROW_SCHEMA.empty_table())
-    rows = pl.DataFrame(rows, dict.fromkeys(("image_id", "question", "entity_id", "entity_text"), pl.String), orient="row")
+    rows = pl.DataFrame(
+        rows,
+        dict.fromkeys(("image_id", "question", "entity_id", "entity_text"), pl.String),
+        orient="row",
+    )
     rows = pl.concat([empty, rows], how="diagonal")
     rows = rows.with_columns(data_id=pl.int_range(pl.len()).cast(pl.String), source=pl.lit("own"))
     build = SimpleNamespace(
@@ -103,11 +108,12 @@ def test_with_nothing_to_check_no_model_is_needed(monkeypatch):
 
 
 class WordEmbedder:
-    """A text or a photo is the sum of a random vector for each of its words."""
+    """A text or a photo is the sum of a random vector for each word. A minus reverses one."""
 
     def texts(self, what, texts):
         def of_word(word):
-            return np.random.default_rng(hash_text(word.lower())).normal(size=256)
+            vector = np.random.default_rng(hash_text(word.lower().strip("-"))).normal(size=256)
+            return -vector if word.startswith("-") else vector
 
         vectors = np.float32([sum(map(of_word, text.split())) for text in texts])
         return SimpleNamespace(take=vectors.__getitem__)
@@ -125,7 +131,7 @@ def test_what_is_not_in_the_photo_and_chemicals_are_flagged(tmp_path):
     rows = {
         ("mango", "What fruit is this?", "Q1", "Mango"): "pass",
         ("mango", "What fruit is this?", "Q9", "Mango"): "pass",  # not in the knowledge base
-        ("locomotive", "What would you eat here?", "Q1", "Mango"): "flag",
+        ("-mango", "What would you eat here?", "Q1", "Mango"): "flag",
         ("potassium", "What is this fruit rich in?", "Q2", "Potassium"): "flag",
         ("xylocarpin", "What is this fruit rich in?", "Q5", "Xylocarpin"): "flag",
         ("copper", "What is the pot made of?", "Q3", "Copper"): "pass",
@@ -149,9 +155,13 @@ def tiny_detector(tmp_path_factory):
         embedding_size=4, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"]
     )
     sizes = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 5}
-    config = transformers.DetrConfig(backbone_config=backbone, id2label={0: "cat", 1: "dog"}, **sizes)
+    config = transformers.DetrConfig(
+        backbone_config=backbone, id2label={0: "cat", 1: "dog"}, **sizes
+    )
     transformers.DetrForObjectDetection(config).save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text('{"image_processor_type": "DetrImageProcessor"}')
+    (folder / "preprocessor_config.json").write_text(
+        '{"image_processor_type": "DetrImageProcessor"}'
+    )
     return str(folder)
 
 
@@ -178,7 +188,9 @@ def test_another_kind_of_model_is_refused(tmp_path):
     config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
     transformers.ResNetModel(config).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="Name a DETR model"):
-        Detector(str(tmp_path)).detect(np.uint64([1]), lambda _: Image.new("RGB", (9, 9)), Progress())
+        Detector(str(tmp_path)).detect(
+            np.uint64([1]), lambda _: Image.new("RGB", (9, 9)), Progress()
+        )
 
 
 def test_detr_finds_a_zebra_without_timm(real_data):
