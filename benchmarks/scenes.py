@@ -16,7 +16,7 @@ from PIL import Image
 from benchmarks.embedding import MODEL
 from benchmarks.real_photos import opened, real_photos
 from oven.cli.printing import print_table
-from oven.review.audit.scenes import CANDIDATES, Match, find_scenes
+from oven.review.audit.scenes import Match, find_scenes
 from oven.schemas.hashing import hash_text, hash_texts
 from oven.vision.embedding import Embedder
 from oven.vision.progress import Progress
@@ -60,13 +60,10 @@ def crop_figures(embedder: Embedder, photos: pl.DataFrame, side: float) -> list[
     crops = photos[originals].with_columns(side=1, part=pl.lit(side))
     rows = pl.concat([photos.with_columns(side=0, part=1.0), crops])
     vectors, read = embedded(embedder, rows)
-    found = {match[:2] for match in find_scenes(rows, vectors, read, Progress())}
-    grouped = sum((photos.height + n, own) in found for n, own in enumerate(originals))
-    known, asked = np.split(vectors.take(np.arange(rows.height)), [photos.height])
-    cosines = asked @ known.T
-    nearer = cosines > cosines[np.arange(len(asked)), originals][:, None]
-    in_class = nearer & (crops["entity_id"].to_numpy()[:, None] == photos["entity_id"].to_numpy())
-    shares = grouped / len(asked), np.mean(~in_class.any(1)), np.mean(nearer.sum(1) < CANDIDATES)
+    shares = []
+    for classed in (rows, rows.with_columns(entity_id=0)):  # real classes have hundreds of photos
+        found = {match[:2] for match in find_scenes(classed, vectors, read, Progress())}
+        shares.append(np.mean([pair in found for pair in enumerate(originals, photos.height)]))
     return [f"{share:.1%}" for share in shares]
 
 
@@ -81,12 +78,7 @@ def run(args: Namespace, folder: Path) -> None:
     frozen = photos.filter("frozen")
     print(f"{CROPS} crops of each size, among the {frozen.height} photos of the frozen classes")
     print_table(
-        [
-            "Crop",
-            "Grouped with its photo",
-            "Nearest in class",
-            f"In the nearest {CANDIDATES} of all",
-        ],
+        ["Grouped with its photo", "In its class", "With all in one class"],
         [(name, *crop_figures(embedder, frozen, side)) for name, side in SIDES.items()],
     )
     matches, names = real_matches(embedder, photos), photos["path"].str.extract("sources/(.*)")

@@ -23,7 +23,7 @@ from oven.vision.keypoints import Keypoints, find_keypoints
 from oven.vision.progress import Progress
 from oven.vision.vectors import Places, Vectors
 
-CANDIDATES = 5  # for each held-out photo
+CANDIDATES = 20  # for each held-out photo
 LARGEST_SCENE = 10  # photos
 _BLOCK = 256  # held-out photos whose cosines are in memory at once
 _KEYPOINTS_KEPT = 1024  # photos, of about 0.5 MB each
@@ -36,8 +36,8 @@ class Kind(NamedTuple):
     confidence: float  # (right + 1) / (found + 2) among the real pairs that were looked at
 
 
-CROP = Kind("a crop or a copy", Overlap(spots=8, area=0.05, correlation=0.8), 0.9)
-SHOT = Kind("another shot of one scene", Overlap(spots=24, area=0.2, correlation=0.15), 0.85)
+CROP = Kind("a crop or a copy", Overlap(spots=8, area=0.05, correlation=0.8), 0.91)
+SHOT = Kind("another shot of one scene", Overlap(spots=24, area=0.2, correlation=0.15), 0.83)
 
 
 class Match(NamedTuple):
