@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 SUITES = ("search", "build", "scale", "table_source", "scoring", "link_speed", "photos", "dumps")
-SLOW_SUITES = ("link_quality", "bi_encoder", "embedding", "scenes")  # run only when named
+# These run only when named, and all but the first need PyTorch.
+SLOW_SUITES = ("link_quality", "bi_encoder", "embedding", "scenes", "audit", "counting", "visible")
 
 
 def main() -> None:

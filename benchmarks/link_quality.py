@@ -70,10 +70,12 @@ def run(args: Namespace, folder: Path) -> None:
     )
     right = [link in e.right for e, link in zip(examples, links["entity_id"], strict=True)]
     bins = links.with_columns(right=pl.Series(right)).filter(pl.col("confidence") >= THRESHOLDS[0])
-    bins = bins.group_by(pl.col("confidence").cut(THRESHOLDS, left_closed=True).cast(pl.String))
+    bins = bins.group_by(
+        pl.max_horizontal(t * (pl.col("confidence") >= t) for t in THRESHOLDS).alias("confidence")
+    )
     print()
     print_table(
-        ["Confidence", "Rows", "Right, %"],
+        ["Confidence from", "Rows", "Right, %"],
         bins.agg(pl.len(), pl.mean("right").mul(100).round()).sort("confidence").rows(),
     )
     print(f"\nOVEN's validation answers that are taken for no entity: {_refused(args.data):.1%}")

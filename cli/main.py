@@ -24,6 +24,7 @@ _COMMANDS = {
     "resolve": "turn a model's free text into entities",
     "export": "write a build in another format",
     "report": "describe a build in one HTML page",
+    "audit": "check links, rows and splits against the photos",
     "review": "check links and test rows by eye",
     "baseline": "run and score a reference model",
 }

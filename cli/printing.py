@@ -53,6 +53,12 @@ def print_summary(build: "Build", with_notes: bool = True) -> None:
         print(f"\n{error_rates(manifest.human)}")
     if manifest.unchecked_links:
         _print_unchecked(build)
+    if "audit" in manifest.linking_inputs and manifest.settings["images"] != "skip":
+        print(
+            "\nThe audit compared the photos of an earlier build, whose rows and sides may differ. "
+            f"Before you publish, run\n  oven audit {shlex.quote(build.path)} --checks scene\n"
+            "and build again if it finds more pairs."
+        )
     print(f"\n{sum(source.written for source in manifest.sources.values()):,} rows in {build.path}")
     print_unmatched(manifest.unmatched_overrides)
 

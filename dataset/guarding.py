@@ -19,12 +19,21 @@ class _Source(msgspec.Struct):
     type: str | None = None
 
 
-class _Run(msgspec.Struct):
+class Run(msgspec.Struct):
     kb: str | None = None
     overrides: str | None = None
     human_review: str | None = None
     audit: str | None = None
     sources: dict[str, _Source] = {}
+
+
+def read_run(build: str) -> Run:
+    """Where a build's inputs were. A shared build may come without that."""
+    path = f"{build}/{output.RUN}"
+    try:
+        return msgspec.json.decode(read_bytes(path), type=Run) if files.is_file(path) else Run()
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}. Remove it, and name the files as options.") from None
 
 
 def guard_build(
@@ -40,9 +49,9 @@ def guard_build(
     Only a new audit may replace the verdicts that the build was given.
     """
     try:
-        run = msgspec.json.decode(read_bytes(f"{build}/{output.RUN}"), type=_Run)
-    except (InputError, msgspec.DecodeError):  # a shared build may come without it
-        run = _Run()
+        run = read_run(build)
+    except InputError:  # the command itself may not need it
+        run = Run()
     inputs = {
         "the build": build,
         "the build's knowledge base": run.kb,

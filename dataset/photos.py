@@ -145,7 +145,7 @@ class PhotoOpener:
         if uri not in self._places[source]:
             raise InputError(
                 f"{source}: {uri} is not under {root}. "
-                "Say where the photos are now, with `roots` or --roots."
+                "Say where the photos are now, with `roots` or --roots, or build again."
             )
         path = f"{root}/{self._places[source][uri]}"
         if holder := archives.compressed_tar_of(path):

@@ -44,7 +44,7 @@ def write_verdicts(path: UserPath, verdicts: pl.DataFrame) -> str:
 
     Absent columns become null, and the format's version is set.
     """
-    table = _completed(verdicts.with_columns(format_version=FORMAT_VERSION))
+    table = _completed(pl.DataFrame(verdicts).with_columns(format_version=FORMAT_VERSION))
     subject = ("check", *CLASS_KEY, "data_id", "image_id", "other_image_id")
     table = table.sort(*subject, pl.exclude(subject))
     return write_output(resolve_path(path), [table], VERDICT_SCHEMA)

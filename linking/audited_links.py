@@ -78,10 +78,11 @@ def is_left_to_linker(shipped: Collection[str]) -> pl.Expr:
 
 
 def apply_verdicts(links: pl.DataFrame, verdicts: ClassVerdicts, where: pl.Expr) -> pl.DataFrame:
-    """Replace the links that `where` allows."""
+    """Replace the links that `where` allows, but not those of two kinds under one label."""
     if not verdicts:
         return links
     allowed = links.with_row_index("place").filter(where)
+    allowed = allowed.filter(pl.col("kind").n_unique().over("answer", "context") == 1)
     rows = zip(allowed["place", "answer", "context"].rows(), links_of(allowed), strict=True)
     found = {
         place: link

@@ -44,7 +44,7 @@ class Linker:
             None if settings.encoder == "none" else Encoder(find_encoder(settings.encoder))
         )
         self._expansion = Expansion(settings)
-        self._blocklist = Blocklist.of(settings)
+        self.blocklist = Blocklist.of(settings)
 
     def link(self, mentions: Sequence[Mention]) -> list[Link]:
         return links_of(self.link_frame(mentions))
@@ -69,7 +69,7 @@ class Linker:
             np.argsort([*settled, *rest])
         ]
         titles = links["entity_text"].drop_nulls().unique()
-        blocked = [title for title in titles if self._blocklist.blocks(Mention(title, "landmark"))]
+        blocked = [title for title in titles if self.blocklist.blocks(Mention(title, "landmark"))]
         places = links["entity_text"].is_in(blocked).arg_true()
         return replaced(
             links, places, links_frame([Link(reason=Reason.BLOCKED.value)] * len(places))
@@ -79,7 +79,7 @@ class Linker:
         """The link of a mention whose words need no weighing."""
         if max(map(len, mention)) > MAX_TEXT_LENGTH:
             return Link(reason=Reason.TOO_LONG.value)
-        if self._blocklist.blocks(mention):
+        if self.blocklist.blocks(mention):
             return Link(reason=Reason.BLOCKED.value)
         if mention.given_id:  # its source has said what it means, so its label is not tried
             qid = re.fullmatch(r"Q([1-9][0-9]{0,8})", mention.given_id)

@@ -28,7 +28,7 @@ class DualEncoder(Pretrained):
         if DEVICE.type != "cpu":
             self.precision = "float16"
         else:  # what rounding costs has been measured for SigLIP alone
-            self.precision = "int8" if self._kind == "siglip" and int8.AVAILABLE else "float32"
+            self.precision = "int8" if self._kind == "siglip" else "float32"
         self.key = f"{self.key}-{self.precision}"
 
     @functools.cached_property

@@ -4,7 +4,7 @@ import importlib.util
 
 from oven.schemas.errors import InputError
 
-_MODULES = ("torch", "transformers", "sentencepiece")
+_MODULES = ("torch", "transformers", "sentencepiece", "onnx")
 
 
 def require_extra(user: str, extra: str = "vision", *others: str) -> None:

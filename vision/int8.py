@@ -1,20 +1,18 @@
-"""Running a transformer's linear layers in 8-bit integers, on an x86 processor."""
+"""Running a transformer's linear layers in 8-bit integers, on a CPU."""
 
 from typing import Any
 
 import numpy as np
+import onnx
+import onnxruntime
 import torch
 from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from oven.vision import int8_kernel as kernel
-
 Floats = NDArray[np.float32]
 
-_CPU = torch.cpu.get_capabilities()
-AVAILABLE = bool(_CPU.get("avx2"))
-_HAS_VNNI = bool(_CPU.get("avx512_vnni"))  # then PyTorch has a faster product, with equal results
+_LARGEST_WEIGHT = 64  # on AVX2, two products with larger ones could overflow 16 bits
 _TINY = 1e-12
 
 
@@ -37,33 +35,42 @@ class Int8Linear(torch.nn.Module):
     def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
         self._bias, weights = layer.bias.detach().numpy().copy(), layer.weight.detach().numpy()
-        weights = np.pad(weights, [(0, -side % kernel.MULTIPLE) for side in weights.shape])
-        self._steps = np.maximum(kernel.weight_steps(weights), _TINY)
+        self._steps = np.maximum(np.abs(weights).max(1) / _LARGEST_WEIGHT, _TINY)
         whole = np.rint(weights / self._steps[:, None]).astype(np.int8)
-        self._depth, self._totals = whole.shape[1], whole.sum(1, np.int32)
-        self._weights = whole if _HAS_VNNI else kernel.pack(whole)
+        self._totals, self._product = whole.sum(1, np.int32), _product_with(whole.T)
 
     def forward(self, tokens: Tensor) -> Tensor:
         rows = tokens.flatten(0, -2).contiguous()
-        shape = (len(rows) + -len(rows) % kernel.ROWS, self._depth)
-        whole, steps, zeros = _round(
-            rows.numpy(), rows.amin(1).numpy(), rows.amax(1).numpy(), shape
-        )
-        if _HAS_VNNI:
-            signed = torch.from_numpy((whole - kernel.ZERO).view(np.int8))
-            sums = torch._int_mm(signed, torch.from_numpy(self._weights).T).numpy()
-        else:
-            sums = kernel.multiply(whole, self._weights)
+        whole, steps, zeros = _round(rows.numpy(), rows.amin(1).numpy(), rows.amax(1).numpy())
+        (sums,) = self._product.run(None, {"inputs": whole})
         outputs = _scale(sums, steps, zeros, self._steps, self._totals, self._bias)
         return torch.from_numpy(outputs).unflatten(0, tokens.shape[:-1])
 
 
+def _product_with(weights: NDArray[np.int8]) -> Any:
+    """PyTorch's own product of integers is slower than that of floats on most processors."""
+    make, kinds = onnx.helper, onnx.TensorProto
+    graph = make.make_graph(
+        [make.make_node("MatMulInteger", ["inputs", "weights"], ["sums"])],
+        "product",
+        [make.make_tensor_value_info("inputs", kinds.UINT8, None)],
+        [make.make_tensor_value_info("sums", kinds.INT32, None)],
+        [onnx.numpy_helper.from_array(weights, "weights")],
+    )
+    model = make.make_model_gen_version(graph, opset_imports=[make.make_opsetid("", 17)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
+
+
 @njit(cache=True, nogil=True)
 def _round(
-    rows: Floats, lows: Floats, highs: Floats, shape: tuple[int, int]
+    rows: Floats, lows: Floats, highs: Floats
 ) -> tuple[NDArray[np.uint8], Floats, NDArray[np.int32]]:
     """Each row as bytes, with its step and the byte that stands for exactly 0."""
-    whole = np.zeros(shape, np.uint8)
+    whole = np.empty(rows.shape, np.uint8)
     steps, zeros = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
     for row in range(len(rows)):
         low, high = min(lows[row], 0), max(highs[row], _TINY)
@@ -87,9 +94,9 @@ def _scale(
 ) -> Floats:
     outputs = np.empty((len(steps), len(bias)), np.float32)
     for row in range(len(steps)):
-        step, shift = steps[row], np.int32(kernel.ZERO - zeros[row])
+        step, zero = steps[row], zeros[row]
         source, target = sums[row], outputs[row]
         for column in range(len(bias)):
-            total = np.float32(np.int32(source[column] + shift * weight_totals[column]))
+            total = np.float32(np.int32(source[column] - zero * weight_totals[column]))
             target[column] = total * step * weight_steps[column] + bias[column]
     return outputs

@@ -3,22 +3,14 @@
 import json
 from dataclasses import dataclass
 
-import msgspec
-
 from oven.dataset import Build
+from oven.dataset.guarding import read_run
+from oven.review.knowledge import kb_of
 from oven.review.page.overrides_file import check_form
-from oven.schemas import output
 from oven.schemas.config import UserPath, resolve_path
 from oven.schemas.errors import InputError
 from oven.storage import files
 from oven.storage.guard import guard_output, is_same
-from oven.storage.inputs import read_bytes
-
-
-class _Run(msgspec.Struct):
-    kb: str | None = None
-    overrides: str | None = None
-    human_review: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,12 +26,7 @@ def find_places(
     build: Build, kb: UserPath | None, overrides: UserPath | None, human_review: UserPath | None
 ) -> Places:
     """Those that are given, else those that the build used, else files beside the build."""
-    run = _read_run(build)
-    kb = kb or run.kb
-    if not kb:
-        raise InputError(
-            f"{build.path} does not say which knowledge base it was built with. Name it with --kb."
-        )
+    run, kb = read_run(build.path), kb_of(build, kb)
     table = _file(build, "--overrides", overrides, run.overrides, "overrides.csv")
     human = _file(build, "--human-review", human_review, run.human_review, "human.jsonl")
     inputs = {"the build": build.path, "the knowledge base": kb}
@@ -59,15 +46,7 @@ def find_places(
         lines.append(f"[linking]  # unless the config has this line\noverrides = {_toml(table)}")
         if "overrides" in build.manifest.linking_inputs:
             warnings.append(_replaces(run.overrides or "an overrides table", table))
-    return Places(resolve_path(kb), table, human, "\n".join(lines), tuple(warnings))
-
-
-def _read_run(build: Build) -> _Run:
-    path = f"{build.path}/{output.RUN}"
-    try:
-        return msgspec.json.decode(read_bytes(path), type=_Run) if files.is_file(path) else _Run()
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}: {error}. Remove it, and name the files as options.") from None
+    return Places(kb, table, human, "\n".join(lines), tuple(warnings))
 
 
 def _file(build: Build, option: str, given: UserPath | None, used: str | None, suffix: str) -> str:

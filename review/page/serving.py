@@ -12,6 +12,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from oven.dataset import open_build
 from oven.dataset.photos import Roots
 from oven.linking import open_kb
+from oven.review.knowledge import was_built_with
 from oven.review.page.app import create_app
 from oven.review.page.human import HumanReview, flagged_rows, sample_rows
 from oven.review.page.links import LinkReview
@@ -90,8 +91,7 @@ def review(
     places = find_places(opened, kb, overrides, human_review)
     with _listen(port) as listener:
         knowledge, warnings = open_kb(places.kb), list(places.warnings)
-        checksums = [given["sha256"] for given in knowledge.info.inputs]
-        if checksums != opened.manifest.knowledge_base["inputs"]:
+        if not was_built_with(opened, knowledge):
             warnings.append(f"{places.kb} is not the knowledge base that the build used.")
         knowledge.search(knowledge.title(0)[:80])  # the first search loads compiled code
         flagged = flagged_rows(opened, sample)

@@ -1,4 +1,3 @@
-# ruff: noqa: E402
 import itertools
 
 import numpy as np
@@ -13,15 +12,13 @@ pytest.importorskip("transformers")
 
 from tiny_models import write_models
 
-from oven.vision import int8, int8_kernel, progress
+from oven.vision import int8, progress
 from oven.vision.dual_encoder import DualEncoder
 from oven.vision.embedding import Embedder
 from oven.vision.pretrained import DEVICE
 from oven.vision.progress import Progress
 
-needs_int8 = pytest.mark.skipif(
-    DEVICE.type != "cpu" or not int8.AVAILABLE, reason="int8 is for a CPU with AVX2"
-)
+on_a_cpu = pytest.mark.skipif(DEVICE.type != "cpu", reason="hide the GPU to run this")
 TEXTS = ["a", "what is this bird", "a photo of a red bus", "bus " * 99]
 PICTURES = [
     Image.fromarray(np.random.default_rng(n).integers(0, 256, (4, 5, 3), np.uint8))
@@ -39,48 +36,34 @@ def vectors(encoder, part=slice(None)):
     return torch.stack([encoder.pictures(pixels), encoder.texts(TEXTS[part])], 1)
 
 
-@needs_int8
-@given(st.integers(0, 999), st.integers(1, 4), st.sampled_from([0, 0.2, 1, 5]))
-def test_no_input_overflows_the_kernels_short_sums(seed, runs, tails):
-    random = np.random.default_rng(seed)
-    weights = random.normal(size=(32, 32 * runs))
-    weights = np.float32(np.sign(weights) * np.abs(weights) ** tails)
-    weights[:2] = np.abs(weights[:2]) * [[1], [-1]]
-    whole = np.rint(weights / int8_kernel.weight_steps(weights)[:, None]).astype(np.int8)
-    worst = [255 * (whole > 0), 255 * (whole < 0), random.integers(0, 256, whole.shape)]
-    inputs = np.concatenate(worst).astype(np.uint8)
-    sums = int8_kernel.multiply(inputs, int8_kernel.pack(whole))
-    assert np.array_equal(sums, (inputs.astype(int) - 128) @ whole.T)
+def test_no_input_overflows_the_product():
+    layer = torch.nn.Linear(64, 2)
+    layer.weight.data = torch.tensor([[1.0], [-1.0]]).repeat(1, 64)
+    tokens = torch.ones(1, 64)
+    assert torch.allclose(int8.Int8Linear(layer)(tokens), layer(tokens), rtol=1e-3)
 
 
-@needs_int8
 @given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 70), st.integers(1, 70))
-def test_a_rounded_layer_is_near_and_the_same_with_either_product(seed, count, depth, width):
+def test_a_rounded_layer_is_near(seed, count, depth, width):
     torch.manual_seed(seed)
     layer, tokens = torch.nn.Linear(depth, width), torch.randn(3, count, depth)
     tokens[1], tokens[2] = 1000 * tokens[1].abs(), 0
-    outputs = []
-    for has_vnni in (False, True):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(int8, "_HAS_VNNI", has_vnni)
-            outputs.append(int8.Int8Linear(layer)(tokens))
-    assert torch.equal(*outputs)
     allowed = 0.03 * tokens.norm(dim=-1, keepdim=True) * layer.weight.norm(dim=1)
-    assert ((outputs[0] - layer(tokens)).abs() <= allowed).all()
+    assert ((int8.Int8Linear(layer)(tokens) - layer(tokens)).abs() <= allowed).all()
 
 
-@needs_int8
-def test_int8_vectors_are_near_the_exact_ones_and_are_cached_apart(models, monkeypatch):
+@on_a_cpu
+def test_int8_vectors_are_near_the_exact_ones_and_are_cached_apart(models):
     rounded = DualEncoder(str(models / "Siglip"))
-    monkeypatch.setattr(int8, "AVAILABLE", False)
     exact = DualEncoder(str(models / "Siglip"))
-    assert rounded.key.endswith("int8") and exact.key.endswith("float32")
+    exact.precision = "float32"
+    assert rounded.key.endswith("int8")
     errors = (vectors(rounded) - vectors(exact)).norm(dim=-1)
     assert errors.min() > 0 and errors.max() < 0.05
     assert errors.max() < (vectors(exact) - vectors(exact).roll(1, 0)).norm(dim=-1).min() / 5
 
 
-@pytest.mark.skipif(DEVICE.type != "cpu", reason="hide the GPU to run this")
+@on_a_cpu
 @pytest.mark.parametrize("name", ["Siglip", "CLIP"])
 def test_a_vector_does_not_depend_on_its_batch(models, name):
     encoder, threads = DualEncoder(str(models / name)), torch.get_num_threads()

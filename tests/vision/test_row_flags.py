@@ -1,4 +1,3 @@
-# ruff: noqa: E402
 """The audit's two flags, on fakes and a tiny model. Only the test on real data downloads."""
 
 from types import SimpleNamespace
