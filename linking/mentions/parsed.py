@@ -57,7 +57,9 @@ def literal_forms(name: str, synonym: int = 0, common: bool | None = None) -> li
 
 
 def with_company_words(name: str) -> list[Form]:
-    return [Form(f"{name} {w}", "with_company_word", 0, False) for w in sorted(WORDS["company"])]
+    """'apple' is surely Apple Inc., but 'monarch' only may be Monarch Airlines."""
+    words = ((word, kind) for kind in ("company", "trade") for word in sorted(WORDS[kind]))
+    return [Form(f"{name} {word}", f"with_{kind}_word", 0, False) for word, kind in words]
 
 
 def with_variants(forms: Iterable[Form]) -> Iterator[Form]:

@@ -36,7 +36,7 @@ _COMPOUNDS = {
     "model series": "model",
     "car series": "car",
 }
-_COMPANY = rf" (?:{'|'.join(sorted(map(str.title, WORDS['company'])))})\.?$"
+_COMPANY = rf" (?:{'|'.join(sorted(map(str.title, WORDS['company'] | WORDS['trade'])))})\.?$"
 _NOT_AN_ENTITY = r"^Lists? of |\(disambiguation\)$|^(?:Category|Template):|^\.[a-z]+$"  # .photo
 _POINTS_ELSEWHERE = r"disambiguation page|may (?:also )?refer to"
 _RANK = r"^(?:\w+ ){0,4}?(?:(species|subspecies)|genus|family|subfamily|order|tribe)\b"

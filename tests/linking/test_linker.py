@@ -412,7 +412,7 @@ def test_the_command(kb, tmp_path, capsys):
     assert [row[:3] + row[4:] for row in rows] == [
         ["id", "entity_id", "entity_text", "method", "reason"],
         ["007", "Q14", "Taco", "title", ""],
-        ["-8", "", "", "", "no_answer"],
+        ["-8", "", "", "", "no_match"],
         ["'=9", "", "", "override", "dropped"],
         ["10", "Q17", "Crane (machine)", "override", ""],
     ]
