@@ -16,6 +16,8 @@ from oven.pipeline.stages import survey
 from oven.schemas.errors import InputError
 from oven.sources.samples.sample import draw_picture
 
+pytestmark = pytest.mark.slow
+
 FOLDERS = '[sources.mine]\ntype = "folder"\npath = "mine"\n'
 SIZES = {"Mallard": 9, "Osprey": 2, "zzyzx": 7}  # the last is in no knowledge base
 
@@ -102,7 +104,6 @@ def test_questions_given_qids_and_blocked_labels_have_none(tmp_path, mode):
     assert made.class_photos().schema["image_uri"] == pl.String
 
 
-@pytest.mark.slow
 def test_a_pinned_class_photo_keeps_its_id(tmp_path):
     write(tmp_path, {"b.jpg": None, "mine.csv": "image,label\nb.jpg,Mallard"})
     first = build(configure(tmp_path, table(), ""), tmp_path / "v1", workers=1)

@@ -365,6 +365,7 @@ KINDS = st.sampled_from(["", "car", "aircraft", "scene", "landmark", "bird", "ma
 MENTIONS = st.builds(Mention, TEXTS, KINDS, TEXTS, st.sampled_from(["", "What is it?"]) | TEXTS)
 
 
+@pytest.mark.slow
 @given(st.lists(MENTIONS, max_size=12))
 def test_any_text_gets_a_link_or_a_reason_whatever_its_batch(kb, mentions):
     links = linker(kb).link(mentions)

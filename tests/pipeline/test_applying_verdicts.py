@@ -15,6 +15,8 @@ from oven.pipeline import build, check
 from oven.pipeline.stages import link
 from oven.schemas.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 TITLES = ["Mallard", "Barn owl", "Osprey", "Pizza", "Train", "Heron", "Stork", "Egret", "Hockey"]
 KB = "qid,title,merged_qids,taxon_name\nQ20,Ice hockey,Q99,\nQ21,Secret,,\nQ22,Swan,,Cygnus olor\n"
 KB += "".join(f"Q{n},{title},,\n" for n, title in enumerate(TITLES, 1))
@@ -150,7 +152,6 @@ def sides(made):
     return dict(made.rows().select("image_id", side).rows())
 
 
-@pytest.mark.slow
 def test_shots_of_one_scene_share_a_side(tmp_path, monkeypatch):
     rows = ["Mallard,,,"] * 8
     first = sides(built(tmp_path, rows, images="reference", out="v1"))

@@ -11,6 +11,7 @@ from oven.pipeline import build
 from oven.schemas.errors import InputError
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("images", ["skip", "embed"])
 def test_decisions_become_the_human_set(inputs, images, tmp_path):
     top, sources = f'images = "{images}"', ["food101", "okvqa", "gldv2"]

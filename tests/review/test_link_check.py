@@ -14,6 +14,8 @@ from oven.review.audit.links import check_links
 from oven.review.audit.subject import Subject
 from oven.vision.progress import Progress
 
+pytestmark = pytest.mark.slow
+
 KB = """\
 qid,title,aliases,description
 Q1,Field hockey,hockey,team sport played on grass

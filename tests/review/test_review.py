@@ -247,6 +247,7 @@ def test_the_command_prints_its_address_and_stops_on_ctrl_c(copy):
             process.kill()
 
 
+@pytest.mark.slow
 def test_links_decided_from_the_keyboard_reach_the_next_build(tab, tmp_path):
     (tmp_path / "entities.csv").write_text(
         f"qid,title,description\nQ1,Crane (bird),{SCRIPT}\nQ2,Crane (machine),lifts\n"

@@ -10,6 +10,8 @@ from oven.dataset.human import read_decisions
 from oven.review import report, review
 from oven.review.page.human import flagged_rows, sample_rows
 
+pytestmark = pytest.mark.slow
+
 SIZES = {"Mallard": 60, "Osprey": 4, "Pizza": 3, "zzyzx": 5}
 
 

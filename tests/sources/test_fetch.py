@@ -306,6 +306,7 @@ def built(out):
     return build(out / "config.toml", out.parent / "build", workers=1).manifest.sources
 
 
+@pytest.mark.slow
 def test_from_nothing_to_a_build_of_all_sources(mirror, published, tmp_path, capsys):
     out, by_hand = tmp_path / "data", {"imagenet21k", "cars196", "sun397", "sports100"}
     assert fetch(out) == 0
