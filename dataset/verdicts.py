@@ -118,10 +118,10 @@ def _rules() -> list[tuple[pl.Expr, str, str]]:
     for check, (key, verdicts) in _CHECKS.items():
         mend = f"For the check {check}, write one of {', '.join(verdicts)}."
         rules.append(((check == _CHECK) & ~among("verdict", verdicts), "verdict", mend))
-        rules += [needed(check == _CHECK, column, f"The check {check}") for column in key]
+        rules += [needed(_CHECK.eq(check), column, f"The check {check}") for column in key]
     for verdict in GIVING_A_LINK:
         for column in ("entity_id", "confidence"):
-            rules.append(needed(verdict == _VERDICT, column, f"The verdict {verdict}"))
+            rules.append(needed(_VERDICT.eq(verdict), column, f"The verdict {verdict}"))
     rules.append(needed(_VERDICT == Verdict.DROP, "linked_id", "The verdict drop"))
     return rules + [
         (~pl.col(column).str.contains(f"^{pattern}$"), column, f"Write {what}.")

@@ -70,11 +70,8 @@ def _photos_of(plan: Plan, part: PlannedPart) -> pl.DataFrame:
     rows = rows.filter(pl.col("luck").rank("dense").over("mention") <= PHOTOS_OF_A_CLASS + _SPARES)
     rows = rows.join(classes, on="mention")
     root = plan.sources[part.source].adapter.image_root
-    places = {
-        "file": hash_cache.file_keys(root, rows),
-        "archive": compressed_holders(root, rows["uri"]),
-    }
-    return compact(rows.select(*CLASS_KEY, "luck", "image", "uri", **places))
+    file, archive = hash_cache.file_keys(root, rows), compressed_holders(root, rows["uri"])
+    return compact(rows.select(*CLASS_KEY, "luck", "image", "uri", file=file, archive=archive))
 
 
 def _luckiest(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
