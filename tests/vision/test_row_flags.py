@@ -18,7 +18,7 @@ from oven.review.audit.visible import check_visible
 from oven.schemas.audit import VERDICT_SCHEMA
 from oven.schemas.errors import InputError
 from oven.schemas.hashing import hash_text
-from oven.schemas.output import ROW_SCHEMA
+from oven.schemas.output import CLASS_PHOTO_SCHEMA, ROW_SCHEMA
 from oven.vision.detector import Detector, Proposals
 from oven.vision.progress import Progress
 
@@ -40,6 +40,7 @@ def subject_of(rows, kb=None, embedder=None):
         read=lambda name, columns: pl.DataFrame(schema=dict.fromkeys(columns, pl.String)),
         manifest=SimpleNamespace(outputs={}, settings={"max_image_side": None}),
         open_photo=lambda row: row["image_id"],
+        class_photos=lambda: pl.DataFrame(CLASS_PHOTO_SCHEMA.empty_table()),
     )
     return Subject(build, kb, embedder, Progress())
 
