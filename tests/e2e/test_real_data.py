@@ -82,7 +82,7 @@ def test_the_gold_links(real_data):
         links = link(path, real_data / "kb/entities.parquet", workers=2).links["entity_id"]
         right = gold["qids"].str.split("|").list.contains(links).filter(links.is_not_null()).sum()
         assert right / links.count() > 0.92
-        assert 100 * right / (gold["verdict"] == "entity").sum() > least_recall
+        assert 100 * right / (gold["verdict"] == "entity").sum() >= least_recall
 
 
 REPEATS = [
