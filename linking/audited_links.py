@@ -21,7 +21,6 @@ from oven.linking.links import (
 from oven.schemas.audit import DOUBTING_A_LINK, GIVING_A_LINK, METHOD, Check, Verdict
 from oven.schemas.config import LinkingSettings
 from oven.schemas.reasons import Reason
-from oven.schemas.records import Mention
 from oven.schemas.text import first_few
 
 _UNMATCHED = "Verdicts of the audit that match no class"
@@ -57,7 +56,7 @@ def resolve_verdicts(
     for row in verdicts.filter(check=Check.LINK.value).iter_rows(named=True):
         gives = row["verdict"] in GIVING_A_LINK
         link = link_to(row["entity_id"], row["confidence"]) if gives else None
-        if link and blocklist.blocks(Mention(link.entity_text or "", "landmark")):
+        if link and blocklist.blocks_title(link.entity_text or ""):
             link = Link(reason=Reason.BLOCKED.value)
         audited = link_to(row["linked_id"], 0)
         found[row["source"]][row["answer"], row["context"]] = ClassVerdict(

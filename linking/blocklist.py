@@ -43,6 +43,10 @@ class Blocklist:
         own = read_blocklist(settings.blocklist) if settings.blocklist else frozenset()
         return cls(settings.default_blocklist, own)
 
+    def blocks_title(self, title: str) -> bool:
+        """A title is one name, as a landmark's is, whatever commas it has."""
+        return self.blocks(Mention(title, "landmark"))
+
     def blocks(self, mention: Mention) -> bool:
         pieces = [mention.text] if mention.kind == "landmark" else mention.text.split(",")
         names = {without_article(normalize(name)) for name in (mention.text, *pieces)}

@@ -13,7 +13,6 @@ from oven.linking.kb.store import Entity, KnowledgeBase
 from oven.linking.links import RUNNERS_UP, Link, RunnerUp, links_frame, replaced
 from oven.schemas.config import LinkingSettings
 from oven.schemas.reasons import Reason
-from oven.schemas.records import Mention
 from oven.schemas.text import first_few, normalize
 
 METHOD = "class_link"
@@ -62,7 +61,7 @@ def resolve_class_links(
     if settings.blocklist:  # the default one holds none of the titles
         blocklist = Blocklist.of(settings)
         for name, link in links.items():
-            if link.entity_text and blocklist.blocks(Mention(link.entity_text, "landmark")):
+            if link.entity_text and blocklist.blocks_title(link.entity_text):
                 links[name] = Link(reason=Reason.BLOCKED.value)
     return links
 

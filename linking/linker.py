@@ -69,7 +69,7 @@ class Linker:
             np.argsort([*settled, *rest])
         ]
         titles = links["entity_text"].drop_nulls().unique()
-        blocked = [title for title in titles if self.blocklist.blocks(Mention(title, "landmark"))]
+        blocked = [title for title in titles if self.blocklist.blocks_title(title)]
         places = links["entity_text"].is_in(blocked).arg_true()
         return replaced(
             links, places, links_frame([Link(reason=Reason.BLOCKED.value)] * len(places))

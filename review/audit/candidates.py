@@ -72,7 +72,7 @@ def candidates(
         pl.col("is_linked") | (~is_taken & (pl.col("is_a_thing") | ~pl.col("is_searched")))
     )
     titles = found["entity_text"].unique()
-    blocked = [title for title in titles if linker.blocklist.blocks(Mention(title, "landmark"))]
+    blocked = [title for title in titles if linker.blocklist.blocks_title(title)]
     found = (
         found.filter(~pl.col("entity_text").is_in(blocked))
         .join(labels, on="class")
